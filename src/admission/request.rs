@@ -1,0 +1,121 @@
+//! An AdmissionReview's request, borrowed from the body.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{fluid, text};
+
+/// `O` is the view taken of the object: [`RawValue`] suits any kind.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request<'a, O = &'a RawValue> {
+    #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: GroupKind<'a>,
+    #[serde(borrow, default)]
+    sub_resource: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub namespace: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub name: Cow<'a, str>,
+    pub operation: Operation,
+    pub dry_run: Option<bool>,
+    pub object: Option<O>,
+    #[serde(borrow)]
+    pub old_object: Option<&'a RawValue>,
+}
+
+#[derive(Debug, Deserialize)]
+struct GroupKind<'a> {
+    #[serde(borrow, default)]
+    group: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Pod,
+    Job,
+    Fluid(fluid::Kind),
+    Other,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Malformed {
+    #[error("the body is not UTF-8")]
+    Encoding,
+    #[error("the body is not a valid AdmissionReview: {0}")]
+    Json(String),
+    #[error("the AdmissionReview has no request")]
+    NoRequest,
+    #[error("the request has no object")]
+    NoObject,
+    #[error("the object can't be read: {0}")]
+    Object(String),
+}
+
+impl From<serde_json::Error> for Malformed {
+    fn from(error: serde_json::Error) -> Self {
+        // serde quotes the offending value whole.
+        Self::Json(text::cut(&error.to_string(), 200))
+    }
+}
+
+impl Kind {
+    pub fn of(group: &str, kind: &str) -> Self {
+        match (group, kind) {
+            ("", "Pod") => Self::Pod,
+            ("batch", "Job") => Self::Job,
+            _ => fluid::Kind::of(group, kind).map_or(Self::Other, Self::Fluid),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pod => "Pod",
+            Self::Job => "Job",
+            Self::Fluid(kind) => kind.name(),
+            Self::Other => "other",
+        }
+    }
+}
+
+impl<'a, O: Deserialize<'a>> Request<'a, O> {
+    pub fn parse(review: &'a str) -> Result<Self, Malformed> {
+        #[derive(Deserialize)]
+        struct Review<R> {
+            request: Option<R>,
+        }
+        let review: Review<Self> = serde_json::from_str(review)?;
+        review.request.ok_or(Malformed::NoRequest)
+    }
+}
+
+impl<O> Request<'_, O> {
+    /// Subresources, such as `status` and `eviction`, are none of our business.
+    pub fn kind(&self) -> Kind {
+        if self.sub_resource.is_empty() {
+            Kind::of(&self.kind.group, &self.kind.kind)
+        } else {
+            Kind::Other
+        }
+    }
+
+    pub fn creates_workload(&self) -> bool {
+        self.operation == Operation::Create && matches!(self.kind(), Kind::Pod | Kind::Job)
+    }
+}

@@ -1,0 +1,102 @@
+//! An AdmissionReview's response.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Serialize;
+
+use super::patch::Patch;
+use crate::text;
+
+/// Past 4,096 characters in all, the API server cuts every warning short and drops the last ones.
+/// The rest is left for other webhooks.
+const WARNING_BUDGET: usize = 3600;
+
+#[derive(Debug)]
+pub struct Response<'a> {
+    pub denial: Option<String>,
+    pub patch: &'a Patch,
+    pub warnings: Vec<String>,
+    pub audit: Option<Audit>,
+}
+
+/// Goes to the cluster's audit log, under the webhook's name.
+#[derive(Debug, Serialize)]
+pub struct Audit {
+    pub runtime: String,
+    pub applied: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Wire<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Wire<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audit_annotations: Option<&'a Audit>,
+}
+
+#[derive(Serialize)]
+struct Status<'a> {
+    code: u16,
+    reason: &'static str,
+    message: &'a str,
+}
+
+impl Response<'_> {
+    pub fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
+        let patch = if self.patch.is_empty() || self.denial.is_some() {
+            None
+        } else {
+            Some(BASE64_STANDARD.encode(serde_json::to_vec(self.patch.operations())?))
+        };
+        let response = Wire {
+            uid,
+            allowed: self.denial.is_none(),
+            status: self.denial.as_deref().map(|message| Status {
+                code: 403,
+                reason: "Forbidden",
+                message,
+            }),
+            patch_type: patch.as_ref().map(|_| "JSONPatch"),
+            patch,
+            warnings: deliverable(&self.warnings),
+            audit_annotations: self.audit.as_ref(),
+        };
+        serde_json::to_vec(&Review {
+            api_version: "admission.k8s.io/v1",
+            kind: "AdmissionReview",
+            response,
+        })
+    }
+}
+
+fn deliverable(warnings: &[String]) -> Vec<String> {
+    let mut used = 0;
+    let fitting = warnings.iter().take_while(|warning| {
+        used += warning.chars().count();
+        used <= WARNING_BUDGET
+    });
+    let mut sent: Vec<_> = fitting.map(|warning| text::one_line(warning)).collect();
+    let left_out = warnings.len() - sent.len();
+    if left_out > 0 {
+        sent.push(format!(
+            "{left_out} more warnings don't fit; `fluid-admission check` lists them all"
+        ));
+    }
+    sent
+}

@@ -1,0 +1,54 @@
+//! The command that `serve --objects` offers to paste.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::Path,
+};
+
+use serde_json::json;
+
+use crate::{
+    admission::request::Kind,
+    decision::Outcome,
+    fluid::Component,
+    mutate::{Role, sample},
+    offline::Offline,
+};
+
+/// Asks for the patch of the first pod that would get one.
+pub fn curl(offline: &Offline, mut address: SocketAddr, certificate: &Path) -> Option<String> {
+    let runtimes = offline.0.catalog.runtime_keys();
+    let roles = [Role::Component(Component::Worker), Role::Loader];
+    let mut pods = roles
+        .into_iter()
+        .flat_map(|role| runtimes.iter().map(move |runtime| (runtime, role)));
+    let (runtime, role) = pods.find(|(runtime, role)| {
+        offline
+            .preview(runtime, *role)
+            .is_ok_and(|decision| decision.outcome() == Outcome::Patched)
+    })?;
+
+    let (kind, object) = sample::workload(&runtime.name, role);
+    let review = json!({"request": {
+        "uid": "1",
+        "kind": {"group": if kind == Kind::Job { "batch" } else { "" }, "kind": kind.name()},
+        "operation": "CREATE",
+        "namespace": runtime.namespace,
+        "object": object,
+    }});
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let certificate = shell_quote(&std::path::absolute(certificate).ok()?.to_string_lossy());
+    let review = shell_quote(&review.to_string());
+    Some(format!(
+        "curl -sS --cacert {certificate} https://{address}/mutate \\\n  \
+         -H 'Content-Type: application/json' \\\n  \
+         -d {review} \\\n  \
+         | sed 's/.*\"patch\":\"\\([^\"]*\\)\".*/\\1/' | base64 --decode; echo"
+    ))
+}
+
+fn shell_quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

@@ -1,0 +1,148 @@
+//! Flags and wiring.
+
+mod audit;
+mod check;
+mod hint;
+mod serve;
+
+use std::{
+    io::{self, BufWriter, ErrorKind, Write},
+    process::ExitCode,
+};
+
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use crate::{
+    cluster::Api,
+    k8s::syntax::is_dns_label,
+    report::{RED, Report},
+    text::one_line,
+};
+
+/// Something is to be denied or mended.
+const FOUND: u8 = 1;
+const COULD_NOT_RUN: u8 = 2;
+/// More would only cost memory on a large node.
+const MAX_THREADS: usize = 4;
+
+/// Makes Fluid's specs reach their pods, and refuses the ones that can't work.
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(Box<serve::Args>),
+    Check(check::Args),
+    Audit(audit::Args),
+    /// Print shell completions
+    #[command(after_help = "Example:\n  source <(fluid-admission completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Output {
+    Text,
+    Json,
+}
+
+/// Runs the `fluid-admission` command with the process's arguments.
+#[must_use]
+pub fn run() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Serve(args) => block_on(serve::run(*args)),
+        Command::Check(args) => check::run(args),
+        Command::Audit(args) => block_on(audit::run(args)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                env!("CARGO_PKG_NAME"),
+                &mut script,
+            );
+            to_stdout(|out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
+        }
+    };
+    result.unwrap_or_else(|error| {
+        anstream::eprintln!("{RED}error:{RED:#} {}", one_line(&format!("{error:#}")));
+        COULD_NOT_RUN.into()
+    })
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let threads = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()?;
+    runtime.block_on(command)
+}
+
+/// Where the cluster is. With neither flag: $KUBECONFIG, ~/.kube/config, then the pod's own.
+#[derive(clap::Args)]
+struct ClusterArgs {
+    /// The kubeconfig file to use [default: as kubectl does]
+    #[arg(long, value_name = "FILE", env = "FLUID_ADMISSION_KUBECONFIG")]
+    kubeconfig: Option<std::path::PathBuf>,
+
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME", env = "FLUID_ADMISSION_CONTEXT")]
+    context: Option<String>,
+}
+
+impl ClusterArgs {
+    async fn connect(&self) -> anyhow::Result<Api> {
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => {
+                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+            }
+            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
+            (None, None) => kube::Config::infer().await.map_err(|error| {
+                anyhow::anyhow!("found no cluster; pass --kubeconfig ({error})")
+            })?,
+        };
+        Api::new(config).context("setting up the Kubernetes client")
+    }
+}
+
+fn namespace(name: &str) -> Result<String, &'static str> {
+    is_dns_label(name)
+        .then(|| name.into())
+        .ok_or("a namespace has at most 63 lowercase letters, digits and '-'")
+}
+
+fn print(report: &impl Report, output: Output) -> anyhow::Result<()> {
+    to_stdout(|out| match output {
+        Output::Text => report.print(out),
+        Output::Json => {
+            serde_json::to_writer_pretty(&mut *out, report)?;
+            writeln!(out)
+        }
+    })
+}
+
+/// Colour is stripped in a pipe and under `NO_COLOR`. A reader that leaves early, as `head` does,
+/// changes no verdict.
+fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = BufWriter::new(anstream::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(error).context("writing the output")
+        }
+        _ => Ok(()),
+    }
+}

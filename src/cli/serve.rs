@@ -1,0 +1,278 @@
+//! `fluid-admission serve`.
+
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::{Context, ensure};
+use tokio::net::TcpListener;
+
+use super::{ClusterArgs, hint};
+use crate::{
+    catalog::Catalog,
+    cluster::{Api, registration},
+    fluid::Key,
+    manifests,
+    offline::Offline,
+    review::Reviewer,
+    server::{Server, Signals, Sockets},
+    telemetry::{events::Recorder, logs, metrics::Metrics},
+    tls::{self, Resolver, files::Files, managed},
+    validate::Setting,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  fluid-admission serve --objects examples/objects
+  fluid-admission serve --listen 0.0.0.0:8443 --tls-secret fluid-admission-ca
+  fluid-admission serve --tls-cert tls.crt --tls-key tls.key --rule thinruntime-terminating=warn";
+
+/// Any shorter, and the poll that renews a certificate could miss its expiry.
+const MIN_CERTIFICATE_LIFETIME: Duration = Duration::from_secs(8);
+
+/// Run the webhook
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Where to serve /mutate and /validate, over TLS
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        env = "FLUID_ADMISSION_LISTEN",
+        default_value = "127.0.0.1:8443"
+    )]
+    listen: SocketAddr,
+
+    /// Where to serve /healthz, /readyz and /metrics, in plain HTTP
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        env = "FLUID_ADMISSION_ADMIN_LISTEN",
+        default_value = "127.0.0.1:8080"
+    )]
+    admin_listen: SocketAddr,
+
+    /// Read Fluid's objects from a file or folder instead of a cluster (repeatable)
+    #[arg(
+        long,
+        value_name = "PATH",
+        env = "FLUID_ADMISSION_OBJECTS",
+        conflicts_with = "tls_secret"
+    )]
+    objects: Vec<PathBuf>,
+
+    /// Set a rule's mode to deny, warn or off (repeatable, or separated by commas)
+    #[arg(
+        long = "rule",
+        value_name = "ID=MODE",
+        env = "FLUID_ADMISSION_RULE",
+        value_delimiter = ','
+    )]
+    rules: Vec<Setting>,
+
+    /// How long to keep serving after SIGTERM, while the Service stops routing here
+    #[arg(
+        long,
+        value_name = "DURATION",
+        env = "FLUID_ADMISSION_DRAIN",
+        default_value = "5s"
+    )]
+    drain: humantime::Duration,
+
+    /// How to write logs
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        env = "FLUID_ADMISSION_LOG_FORMAT",
+        default_value = "text"
+    )]
+    log_format: logs::Format,
+
+    /// The least severe level to log: error, warn, info or debug
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        env = "FLUID_ADMISSION_LOG_LEVEL",
+        default_value = "info"
+    )]
+    log_level: tracing::Level,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+
+    #[command(flatten)]
+    tls: TlsArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "TLS")]
+struct TlsArgs {
+    /// The certificate chain, reloaded when it changes; with --objects a missing pair is generated
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "FLUID_ADMISSION_TLS_CERT",
+        default_value = "certs/tls.crt"
+    )]
+    tls_cert: PathBuf,
+
+    /// The certificate's key: PKCS#8, PKCS#1 or SEC1
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "FLUID_ADMISSION_TLS_KEY",
+        default_value = "certs/tls.key"
+    )]
+    tls_key: PathBuf,
+
+    /// Manage TLS ourselves: keep a CA in this Secret, and caBundle in our webhook configurations
+    #[arg(long, value_name = "NAME", env = "FLUID_ADMISSION_TLS_SECRET", conflicts_with_all = ["tls_cert", "tls_key"])]
+    tls_secret: Option<String>,
+
+    /// The namespace of that Secret and of our Service [default: the pod's or the context's]
+    #[arg(long, env = "FLUID_ADMISSION_NAMESPACE", value_parser = super::namespace)]
+    namespace: Option<String>,
+
+    /// A further DNS name or IP address for certificates that we make (repeatable)
+    #[arg(
+        long = "tls-name",
+        value_name = "NAME",
+        env = "FLUID_ADMISSION_TLS_NAME",
+        value_delimiter = ','
+    )]
+    tls_names: Vec<String>,
+
+    /// How long a self-managed CA is valid; it is replaced halfway
+    #[arg(
+        long,
+        value_name = "DURATION",
+        env = "FLUID_ADMISSION_TLS_CA_LIFETIME",
+        default_value = "365d"
+    )]
+    tls_ca_lifetime: humantime::Duration,
+
+    /// How long a self-managed serving certificate is valid; it is replaced halfway
+    #[arg(
+        long,
+        value_name = "DURATION",
+        env = "FLUID_ADMISSION_TLS_CERT_LIFETIME",
+        default_value = "24h"
+    )]
+    tls_cert_lifetime: humantime::Duration,
+
+    /// Accept only callers with a client certificate from this CA
+    #[arg(long, value_name = "FILE", env = "FLUID_ADMISSION_CLIENT_CA")]
+    client_ca: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    logs::init(args.log_format, args.log_level)?;
+    let signals = Signals::listen()?;
+    let metrics = Arc::new(Metrics::new()?);
+    let modes = args.rules.into_iter().collect();
+    let certificate = Arc::new(Resolver::default());
+    let acceptor = tls::acceptor(Arc::clone(&certificate), args.tls.client_ca.as_deref())?;
+    let sockets = Sockets {
+        webhook: bind("--listen", args.listen).await?,
+        admin: bind("--admin-listen", args.admin_listen).await?,
+    };
+    let (listen, admin) = (sockets.webhook.local_addr()?, sockets.admin.local_addr()?);
+
+    let (reviewer, recorder, hint) = if args.objects.is_empty() {
+        let api = args
+            .cluster
+            .connect()
+            .await
+            .context("to serve from files instead, pass --objects")?;
+        args.tls.start(&api, &certificate, &metrics)?;
+        let catalog = Catalog::of_cluster(&api, Arc::clone(&metrics));
+        (
+            Reviewer { catalog, modes },
+            Some(Recorder::start(api, Arc::clone(&metrics))),
+            None,
+        )
+    } else {
+        let documents = manifests::read(&args.objects, "default")?;
+        let offline = Offline::new(&documents, modes, Arc::clone(&metrics))?;
+        let files = args.tls.files();
+        files.generate_if_absent(&args.tls.names([
+            "localhost".into(),
+            "127.0.0.1".into(),
+            "::1".into(),
+            listen.ip().to_string(),
+        ]))?;
+        files.follow(Arc::clone(&certificate), Arc::clone(&metrics))?;
+        let hint = hint::curl(&offline, listen, &args.tls.tls_cert);
+        (offline.0, None, hint)
+    };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), %listen, %admin, "listening");
+    if let Some(hint) = hint {
+        super::to_stdout(|out| {
+            writeln!(
+                out,
+                "\nTo see a patch, paste this into another terminal:\n\n{hint}\n"
+            )
+        })?;
+    }
+
+    let server = Server {
+        reviewer,
+        metrics,
+        recorder,
+        certificate,
+    };
+    server
+        .run(sockets, acceptor, signals, args.drain.into())
+        .await;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn bind(flag: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("binding {flag} {address}"))
+}
+
+impl TlsArgs {
+    fn files(&self) -> Files {
+        Files {
+            certificate: self.tls_cert.clone(),
+            key: self.tls_key.clone(),
+        }
+    }
+
+    fn names(&self, usual: impl IntoIterator<Item = String>) -> Vec<String> {
+        usual
+            .into_iter()
+            .chain(self.tls_names.iter().cloned())
+            .collect()
+    }
+
+    fn start(
+        &self,
+        api: &Api,
+        resolver: &Arc<Resolver>,
+        metrics: &Arc<Metrics>,
+    ) -> anyhow::Result<()> {
+        let (resolver, metrics) = (Arc::clone(resolver), Arc::clone(metrics));
+        let Some(secret) = &self.tls_secret else {
+            return self.files().follow(resolver, metrics);
+        };
+        let (ca_lifetime, certificate_lifetime) = (*self.tls_ca_lifetime, *self.tls_cert_lifetime);
+        ensure!(
+            certificate_lifetime >= MIN_CERTIFICATE_LIFETIME,
+            "--tls-cert-lifetime must be at least {MIN_CERTIFICATE_LIFETIME:?}"
+        );
+        ensure!(
+            ca_lifetime / 3 >= certificate_lifetime,
+            "--tls-ca-lifetime must be at least three times --tls-cert-lifetime"
+        );
+        let namespace = self.namespace.as_deref().unwrap_or(api.default_namespace());
+        let options = managed::Options {
+            secret: Key::new(namespace, secret),
+            names: self.names([format!("{}.{namespace}.svc", registration::NAME)]),
+            ca_lifetime,
+            certificate_lifetime,
+        };
+        managed::start(api.clone(), options, resolver, metrics);
+        Ok(())
+    }
+}

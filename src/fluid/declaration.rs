@@ -1,0 +1,120 @@
+//! The `admission.fluid.io/data-operations` annotation, read strictly: a key that we ignored would
+//! be one more spec that is accepted and does nothing.
+
+use k8s_openapi::api::core::v1 as core;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    Component,
+    class::{DATA_LOAD, Dependencies},
+};
+use crate::{
+    k8s::pod::PodTemplate,
+    text::{cut, quote},
+    yaml,
+};
+
+pub const FIELD: &str = r#"metadata.annotations["admission.fluid.io/data-operations"]"#;
+const MAX_NODES: usize = 20_000;
+
+/// The annotation's DataLoad entry.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Declaration {
+    pub inherit_from: Option<Component>,
+    pub dependencies: Dependencies,
+    pub template: PodTemplate,
+}
+
+/// Every key that an entry may have. Only checked, never copied: these types drop what they
+/// don't know.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "deserializing is the check")]
+struct Schema {
+    name: String,
+    inherit_from: Option<Component>,
+    dependencies: Option<Dependencies>,
+    template: Option<TemplateSchema>,
+}
+
+#[derive(Deserialize)]
+#[expect(dead_code, reason = "deserializing is the check")]
+struct TemplateSchema {
+    spec: Option<SpecSchema>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "deserializing is the check")]
+struct SpecSchema {
+    service_account_name: Option<String>,
+    security_context: Option<core::PodSecurityContext>,
+    init_containers: Option<Vec<core::Container>>,
+    volumes: Option<Vec<core::Volume>>,
+    containers: Option<Vec<LoaderSchema>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "deserializing is the check")]
+struct LoaderSchema {
+    name: String,
+    env: Option<Vec<core::EnvVar>>,
+    volume_mounts: Option<Vec<core::VolumeMount>>,
+    security_context: Option<core::SecurityContext>,
+}
+
+impl Declaration {
+    /// Reads the annotation, or lists what is wrong with it.
+    pub fn parse(annotation: &str) -> Result<Self, Vec<String>> {
+        if annotation.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let mut entries: Value =
+            serde_saphyr::from_str_with_options(annotation, yaml::options(MAX_NODES)).map_err(
+                |error| vec![format!("mend its YAML: {}", cut(&error.to_string(), 200))],
+            )?;
+        if entries.is_null() {
+            return Ok(Self::default());
+        }
+        yaml::prune_nulls(&mut entries);
+        check_schema(&entries)?;
+        let declared = yaml::typed::<Vec<Self>>(&entries).map_err(|e| vec![format!("mend {e}")])?;
+        Ok(declared.into_iter().next().unwrap_or_default())
+    }
+}
+
+fn check_schema(entries: &Value) -> Result<(), Vec<String>> {
+    if !entries.is_array() {
+        return Err(vec![format!(
+            "make it a list, starting with `- name: {DATA_LOAD}`"
+        )]);
+    }
+    let mut problems = Vec::new();
+    let mut note_unknown = |path: serde_ignored::Path<'_>| {
+        let path = cut(&path.to_string().replace(".?", ""), 200);
+        problems.push(format!("correct or remove the unknown key {path:?}"));
+    };
+    let entries = serde_ignored::Deserializer::new(entries, &mut note_unknown);
+    match yaml::typed::<Vec<Schema>>(entries) {
+        Err(error) => problems.push(format!("mend {error}")),
+        Ok(entries) => {
+            let (loads, others): (Vec<_>, Vec<_>) =
+                entries.iter().partition(|entry| entry.name == DATA_LOAD);
+            if loads.len() > 1 {
+                problems.push(format!("merge the {} {DATA_LOAD} entries", loads.len()));
+            }
+            problems.extend(others.iter().map(|entry| {
+                let name = quote(&entry.name);
+                format!("remove the entry {name}: only {DATA_LOAD} is supported")
+            }));
+        }
+    }
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(problems)
+    }
+}

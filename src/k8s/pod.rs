@@ -1,0 +1,114 @@
+//! The parts of a pod template. Each keeps the fields that we don't read, so a copy loses nothing.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::{opaque::Opaque, quantity::Quantity};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct PodTemplate {
+    pub spec: PodSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    pub init_containers: Vec<Container>,
+    pub containers: Vec<Container>,
+    pub volumes: Vec<Named>,
+    pub image_pull_secrets: Vec<Reference>,
+    pub service_account_name: String,
+    pub security_context: Opaque,
+    #[serde(flatten)]
+    pub rest: Opaque,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<Named>,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub volume_mounts: Vec<Mount>,
+    #[serde(flatten)]
+    pub rest: Opaque,
+}
+
+fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+impl Container {
+    pub fn field(&self, name: &str) -> &Value {
+        self.rest.0.get(name).unwrap_or(&Value::Null)
+    }
+
+    pub fn resources(&self) -> Resources {
+        Resources::deserialize(self.field("resources")).unwrap_or_default()
+    }
+}
+
+/// A volume or an environment variable.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Named {
+    pub name: String,
+    #[serde(flatten)]
+    pub rest: Opaque,
+}
+
+impl Named {
+    pub fn new(name: impl Into<String>, rest: Value) -> Self {
+        Self {
+            name: name.into(),
+            rest: Opaque(rest),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+#[expect(clippy::struct_field_names, reason = "Kubernetes names it so")]
+pub struct Mount {
+    pub name: String,
+    pub mount_path: String,
+    #[serde(flatten)]
+    pub rest: Opaque,
+}
+
+impl Mount {
+    /// The path as the kubelet sees it: `/a/` and `/a` are one.
+    pub fn path(&self) -> &str {
+        self.mount_path.trim_end_matches('/')
+    }
+}
+
+/// A `LocalObjectReference`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Reference {
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub limits: BTreeMap<String, Quantity>,
+    pub requests: BTreeMap<String, Quantity>,
+}
+
+impl Resources {
+    /// Every amount, with its section and name.
+    pub fn entries(&self) -> impl Iterator<Item = ((&str, &str), Quantity)> {
+        [("limits", &self.limits), ("requests", &self.requests)]
+            .into_iter()
+            .flat_map(|(section, amounts)| {
+                let amounts = amounts.iter();
+                amounts.map(move |(name, amount)| ((section, name.as_str()), *amount))
+            })
+    }
+}

@@ -1,0 +1,138 @@
+//! Which labels and annotations the API server accepts on a pod.
+
+use serde_json::Value;
+
+use super::syntax::{is_label_value, is_qualified_name};
+
+/// The most that a pod's annotations may hold, keys included.
+pub const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+
+const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+const APPARMOR: &str = "container.apparmor.security.beta.kubernetes.io/";
+const CONTAINER_SECCOMP: &str = "container.seccomp.security.alpha.kubernetes.io/";
+const POD_SECCOMP: &str = "seccomp.security.alpha.kubernetes.io/pod";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    Labels,
+    Annotations,
+}
+
+/// Why Kubernetes refuses an entry, worded as the fix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Invalid {
+    #[error(
+        "use a key of at most 63 letters, digits, '-', '_' or '.', after an optional DNS prefix and '/'"
+    )]
+    Key,
+    #[error(
+        "use a value of at most 63 letters, digits, '-', '_' or '.', alphanumeric at both ends"
+    )]
+    LabelValue,
+    #[error("use a 32-bit whole number with no '+' or leading zero")]
+    DeletionCost,
+    #[error("use runtime/default, unconfined or localhost/PROFILE")]
+    Profile,
+    #[error("name a container of the pod, and agree with its securityContext")]
+    ProfileConflict,
+    #[error("keep the pod's annotations within 256 KiB")]
+    Size,
+}
+
+impl Section {
+    pub const ALL: [Self; 2] = [Self::Labels, Self::Annotations];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Labels => "labels",
+            Self::Annotations => "annotations",
+        }
+    }
+
+    /// Checks that some pod could carry the entry.
+    pub fn check(self, key: &str, value: &str) -> Result<(), Invalid> {
+        match self {
+            Self::Labels => {
+                require(is_qualified_name(key), Invalid::Key)?;
+                require(is_label_value(value), Invalid::LabelValue)
+            }
+            Self::Annotations => check_annotation(key, value),
+        }
+    }
+}
+
+fn check_annotation(key: &str, value: &str) -> Result<(), Invalid> {
+    require(is_qualified_name(&key.to_ascii_lowercase()), Invalid::Key)?;
+    if key == DELETION_COST {
+        let padded = value.starts_with(['+', '0']) && value != "0";
+        return require(
+            !padded && value.parse::<i32>().is_ok(),
+            Invalid::DeletionCost,
+        );
+    }
+    match Profile::of(key) {
+        Some(profile) => require(profile.accepts(value), Invalid::Profile),
+        None => Ok(()),
+    }
+}
+
+fn require(holds: bool, otherwise: Invalid) -> Result<(), Invalid> {
+    holds.then_some(()).ok_or(otherwise)
+}
+
+/// An annotation that selects a security profile, which a `securityContext` can do as well.
+#[derive(Clone, Copy)]
+pub enum Profile<'a> {
+    AppArmor { container: &'a str },
+    Seccomp { container: Option<&'a str> },
+}
+
+impl<'a> Profile<'a> {
+    pub fn of(key: &'a str) -> Option<Self> {
+        if let Some(container) = key.strip_prefix(APPARMOR) {
+            return Some(Self::AppArmor { container });
+        }
+        let container = key.strip_prefix(CONTAINER_SECCOMP);
+        (container.is_some() || key == POD_SECCOMP).then_some(Self::Seccomp { container })
+    }
+
+    fn accepts(self, value: &str) -> bool {
+        match (self, value.strip_prefix("localhost/")) {
+            (Self::AppArmor { .. }, Some(_)) => true,
+            (Self::AppArmor { .. }, None) => ["", "runtime/default", "unconfined"].contains(&value),
+            (Self::Seccomp { .. }, Some(path)) => {
+                !path.starts_with('/') && !path.split('/').any(|part| part == "..")
+            }
+            (Self::Seccomp { .. }, None) => {
+                ["runtime/default", "docker/default", "unconfined"].contains(&value)
+            }
+        }
+    }
+
+    /// Checks `value` against the pod's security context and, through `context_of`, that of the
+    /// container named in the key.
+    pub fn check_on<'p>(
+        self,
+        value: &str,
+        pod: &'p Value,
+        context_of: impl Fn(&str) -> Option<&'p Value>,
+    ) -> Result<(), Invalid> {
+        let field = match self {
+            Self::AppArmor { container } => {
+                let own = context_of(container).ok_or(Invalid::ProfileConflict)?;
+                own.get("appArmorProfile").or(pod.get("appArmorProfile"))
+            }
+            Self::Seccomp { container } => container
+                .map_or(Some(pod), context_of)
+                .and_then(|context| context.get("seccompProfile")),
+        };
+        let text = |name| field?.get(name)?.as_str();
+        let agrees = match text("type") {
+            Some("Unconfined") => value == "unconfined",
+            Some("RuntimeDefault") => ["runtime/default", "docker/default"].contains(&value),
+            Some("Localhost") => value.strip_prefix("localhost/") == text("localhostProfile"),
+            _ => true,
+        };
+        require(agrees, Invalid::ProfileConflict)
+    }
+}

@@ -1,0 +1,94 @@
+//! Resource quantities, compared by amount rather than by spelling.
+
+use std::{fmt, iter::Sum};
+
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::Value;
+
+/// An amount in thousandths, rounded to a whole one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Quantity(f64);
+
+const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+
+fn binary_units() -> impl Iterator<Item = (&'static str, f64)> {
+    (1..).zip(BINARY).map(|(n, unit)| (unit, 1024f64.powi(n)))
+}
+
+fn decimal_units() -> impl Iterator<Item = (&'static str, f64)> {
+    (-3..).zip(DECIMAL).map(|(n, unit)| (unit, 1000f64.powi(n)))
+}
+
+impl Quantity {
+    /// Reads a quantity in either of its JSON forms.
+    pub fn from_json(value: &Value) -> Option<Self> {
+        let amount = match value {
+            Value::String(text) => {
+                binary_units()
+                    .chain(decimal_units())
+                    .find_map(|(unit, size)| {
+                        Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * size)
+                    })
+            }
+            other => other.as_f64(),
+        };
+        let thousandths = (amount? * 1000.0).round();
+        thousandths.is_finite().then_some(Self(thousandths))
+    }
+
+    pub fn is_zero(self) -> bool {
+        self.0 == 0.0
+    }
+}
+
+impl Sum for Quantity {
+    fn sum<I: Iterator<Item = Self>>(quantities: I) -> Self {
+        Self(quantities.map(|quantity| quantity.0).sum())
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let amount = self.0 / 1000.0;
+        let exact = binary_units().filter(|(_, size)| amount >= *size && amount % size == 0.0);
+        let (unit, size) = exact.last().unwrap_or(("", 1.0));
+        write!(f, "{}{unit}", amount / size)
+    }
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_json(&Value::deserialize(deserializer)?)
+            .ok_or_else(|| D::Error::custom("expected a quantity, such as 2Gi or 500m"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_amount_are_equal_and_print_alike() {
+        for (a, b, printed) in [
+            (json!("2Gi"), json!("2048Mi"), "2Gi"),
+            (json!("1.5Gi"), json!(1_610_612_736), "1536Mi"),
+            (json!("100m"), json!(0.1), "0.1"),
+            (json!("1e3"), json!("1k"), "1000"),
+            (json!("0Gi"), json!(0), "0"),
+        ] {
+            let a = Quantity::from_json(&a).unwrap();
+            assert_eq!(Some(a), Quantity::from_json(&b));
+            assert_eq!(a.to_string(), printed);
+        }
+    }
+
+    #[test]
+    fn other_text_is_no_quantity() {
+        for text in ["", "Gi", "2GB", "inf", "NaN", "1e999"] {
+            assert_eq!(Quantity::from_json(&json!(text)), None, "{text}");
+        }
+    }
+}

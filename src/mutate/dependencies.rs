@@ -1,0 +1,266 @@
+//! Adds a loader's dependencies to its pod. Whatever is already there keeps what it has.
+
+use std::collections::{HashMap, HashSet, hash_map::Entry};
+
+use serde_json::Value;
+
+use super::{
+    Field, Plan, Target,
+    supply::{self, Files},
+    target::LoaderPod,
+};
+use crate::{
+    admission::{patch::Parent, workload::Contents},
+    fluid::{
+        Key,
+        dataset::Secrets,
+        loader::{Layer, Loader},
+        names::LOADER_CONTAINER,
+    },
+    k8s::{
+        opaque::Opaque,
+        pod::{Container, Mount, Named},
+    },
+    text::quote,
+};
+
+pub fn add(
+    plan: &mut Plan,
+    target: &Target<'_>,
+    pod: &LoaderPod,
+    loader: &Loader,
+    dataset: Option<&Secrets>,
+) {
+    let Some(container) = pod.contents.containers.get(pod.container) else {
+        return;
+    };
+    let mut spec = target.spec_path();
+    let mut own = spec
+        .child("containers", true)
+        .child(&pod.container.to_string(), true);
+
+    // By the time that a pod reaches us it has its ServiceAccount's token.
+    if let (Some((name, layer)), true) = (&loader.service_account, target.is_job) {
+        let present = target.spec.service_account_name.as_deref();
+        let (present, declared) = (present.into(), Opaque(name.as_str().into()));
+        set(
+            plan,
+            &mut spec,
+            Field::ServiceAccount,
+            "pod",
+            &present,
+            &declared,
+            *layer,
+        );
+    }
+    let field = Field::SecurityContext;
+    if let Some((declared, layer)) = &loader.pod_security {
+        let present = &pod.contents.security_context.0;
+        set(plan, &mut spec, field, "pod", present, declared, *layer);
+    }
+    let present = container.field(field.name());
+    set(
+        plan,
+        &mut own,
+        field,
+        LOADER_CONTAINER,
+        present,
+        &loader.security,
+        Layer::Class,
+    );
+
+    let mut files = supply::config_maps(&target.runtime.name, &loader.config_maps);
+    let init_containers = (loader.init_containers.iter()).map(|(declared, layer)| {
+        (
+            configured(declared, &target.runtime, loader, &files),
+            *layer,
+        )
+    });
+    let init_containers = missing_containers(plan, &pod.contents, init_containers);
+    if loader.mounts_secrets {
+        files.extend(supply::secrets(plan, dataset));
+    }
+    let mounts = missing_mounts(plan, &pod.contents, container, loader, &files);
+
+    let in_init = init_containers.iter().flat_map(|(c, _)| &c.volume_mounts);
+    let used = mounts.iter().map(|(mount, _)| *mount).chain(in_init);
+    let used: HashSet<_> = used.map(|mount| &mount.name).collect();
+    let supplied = files
+        .iter()
+        .filter(|files| used.contains(&files.volume.name));
+    let volumes = supplied.map(|files| (&files.volume, files.layer));
+    let volumes = borrowed(&loader.volumes).chain(volumes);
+    append_named(plan, &spec, Field::Volume, &pod.contents.volumes, volumes);
+
+    let mut list = list(&spec, Field::InitContainer, &pod.contents.init_containers);
+    for (container, layer) in &init_containers {
+        plan.append(
+            &mut list,
+            Field::InitContainer,
+            &container.name,
+            container,
+            *layer,
+        );
+    }
+    let mut list = self::list(&own, Field::Mount, &container.volume_mounts);
+    for (mount, layer) in mounts {
+        plan.append(&mut list, Field::Mount, &mount.mount_path, mount, layer);
+    }
+
+    let supplied = supply::variables(&target.runtime);
+    let env = unless_declared(&supplied, &loader.env).map(|variable| (variable, Layer::Fluid));
+    let env = env.chain(loader.env.iter().map(|variable| (variable, Layer::Class)));
+    append_named(plan, &own, Field::Env, &container.env, env);
+}
+
+/// The init container as Fluid would configure it in a component's pod.
+fn configured(declared: &Container, runtime: &Key, loader: &Loader, files: &[Files]) -> Container {
+    let mut supplied = Vec::from(supply::variables(runtime));
+    if let Some(identity) = loader
+        .identity
+        .as_ref()
+        .filter(|i| i.container == declared.name)
+    {
+        supplied.extend(supply::identity_variables(&runtime.name, identity));
+    }
+    // Ours come first, so that the container's own variables can expand them.
+    let env = unless_declared(&supplied, &declared.env).chain(&declared.env);
+
+    let mut paths: HashSet<_> = declared.volume_mounts.iter().map(Mount::path).collect();
+    let mounts = files.iter().map(|files| &files.mount);
+    let mounts = mounts.filter(|mount| paths.insert(mount.path()));
+    Container {
+        name: declared.name.clone(),
+        env: env.cloned().collect(),
+        volume_mounts: declared
+            .volume_mounts
+            .iter()
+            .chain(mounts)
+            .cloned()
+            .collect(),
+        rest: declared.rest.clone(),
+    }
+}
+
+fn unless_declared<'a>(ours: &'a [Named], declared: &[Named]) -> impl Iterator<Item = &'a Named> {
+    ours.iter()
+        .filter(|our| declared.iter().all(|theirs| theirs.name != our.name))
+}
+
+fn missing_containers(
+    plan: &mut Plan,
+    pod: &Contents,
+    declared: impl Iterator<Item = (Container, Layer)>,
+) -> Vec<(Container, Layer)> {
+    let present = pod.init_containers.iter().chain(&pod.containers);
+    let present: HashMap<_, _> = present.map(|c| (&c.name, c)).collect();
+    let as_json = |container: &Container| serde_json::to_value(container).unwrap_or_default();
+    let missing = declared.filter(|(declared, _)| {
+        let taken = present.get(&declared.name);
+        if taken.is_some_and(|taken| !Opaque(as_json(declared)).is_within(&as_json(taken))) {
+            warn_taken(plan, Field::InitContainer, &declared.name);
+        }
+        taken.is_none()
+    });
+    missing.collect()
+}
+
+fn missing_mounts<'a>(
+    plan: &mut Plan,
+    pod: &'a Contents,
+    container: &'a Container,
+    loader: &'a Loader,
+    files: &'a [Files],
+) -> Vec<(&'a Mount, Layer)> {
+    let sources: HashMap<_, _> = pod.volumes.iter().map(|v| (&v.name, &v.rest)).collect();
+    let mut taken: HashMap<_, _> = container
+        .volume_mounts
+        .iter()
+        .map(|m| (m.path(), m))
+        .collect();
+    let declared = borrowed(&loader.mounts).map(|(mount, layer)| (mount, None, layer));
+    let supplied = files
+        .iter()
+        .map(|f| (&f.mount, Some(&f.volume.rest), f.layer));
+
+    let mut missing = Vec::new();
+    for (mount, source, layer) in declared.chain(supplied) {
+        let present = match taken.entry(mount.path()) {
+            Entry::Occupied(present) => *present.get(),
+            Entry::Vacant(path) => {
+                missing.push((*path.insert(mount), layer));
+                continue;
+            }
+        };
+        // A newer Fluid may mount the same files under another name.
+        let is_same = match (source, sources.get(&present.name)) {
+            (Some(ours), Some(theirs)) => ours.is_within(&theirs.0),
+            _ => present.name == mount.name && mount.rest.is_within(&present.rest.0),
+        };
+        if !is_same {
+            warn_taken(plan, Field::Mount, &mount.mount_path);
+        }
+    }
+    missing
+}
+
+fn append_named<'a>(
+    plan: &mut Plan,
+    parent: &Parent,
+    field: Field,
+    present: &'a [Named],
+    wanted: impl Iterator<Item = (&'a Named, Layer)>,
+) {
+    let mut list = list(parent, field, present);
+    let mut taken: HashMap<_, _> = present.iter().map(|item| (&item.name, item)).collect();
+    for (item, layer) in wanted {
+        match taken.entry(&item.name) {
+            Entry::Vacant(name) => {
+                plan.append(&mut list, field, &item.name, name.insert(item), layer)
+            }
+            Entry::Occupied(present) if item.rest.is_within(&present.get().rest.0) => {}
+            Entry::Occupied(_) => warn_taken(plan, field, &item.name),
+        }
+    }
+}
+
+/// Sets a field of the pod or container called `name`, unless it has a value.
+fn set(
+    plan: &mut Plan,
+    parent: &mut Parent,
+    field: Field,
+    name: &str,
+    present: &Value,
+    declared: &Opaque,
+    layer: Layer,
+) {
+    if is_unset(&declared.0) {
+        return;
+    }
+    if is_unset(present) {
+        plan.patch.set(parent, field.name(), declared.0.clone());
+        plan.note(field, name, layer);
+    } else if !declared.is_within(present) {
+        warn_taken(plan, field, name);
+    }
+}
+
+/// Stricter than an empty [`Opaque`]: `allowPrivilegeEscalation: false` is a setting.
+fn is_unset(value: &Value) -> bool {
+    value.is_null() || value == "" || value.as_object().is_some_and(serde_json::Map::is_empty)
+}
+
+fn warn_taken(plan: &mut Plan, field: Field, name: &str) {
+    let (field, name) = (field.name(), quote(name));
+    plan.warn(format!(
+        "{field} {name} kept as it is: the loader has one that differs"
+    ));
+}
+
+fn list<T>(parent: &Parent, field: Field, present: &[T]) -> Parent {
+    parent.child(field.name(), !present.is_empty())
+}
+
+fn borrowed<T>(entries: &[(T, Layer)]) -> impl Iterator<Item = (&T, Layer)> {
+    entries.iter().map(|(entry, layer)| (entry, *layer))
+}

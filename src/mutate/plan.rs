@@ -1,0 +1,128 @@
+//! A patch, with an account of what it gives and what it leaves out.
+
+use json_patch::PatchOperation;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    admission::patch::{Parent, Patch},
+    fluid::loader::{Layer, Problem},
+    k8s::pod_metadata::Section,
+};
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub patch: Patch,
+    pub given: Vec<Given>,
+    /// Labels and annotations that a refresh takes back.
+    pub withdrawn: Vec<(Field, String)>,
+    /// What was asked for and skipped.
+    pub warnings: Vec<String>,
+    /// What is wrong with the class's declaration, which the patch then leaves out.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug)]
+pub struct Given {
+    pub field: Field,
+    pub name: String,
+    pub layer: Layer,
+    operation: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Field {
+    Label,
+    Annotation,
+    PullSecret,
+    ServiceAccount,
+    SecurityContext,
+    Volume,
+    InitContainer,
+    Mount,
+    Env,
+}
+
+impl Field {
+    /// The field's name in a pod.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Label => "labels",
+            Self::Annotation => "annotations",
+            Self::PullSecret => "imagePullSecrets",
+            Self::ServiceAccount => "serviceAccountName",
+            Self::SecurityContext => "securityContext",
+            Self::Volume => "volumes",
+            Self::InitContainer => "initContainers",
+            Self::Mount => "volumeMounts",
+            Self::Env => "env",
+        }
+    }
+}
+
+impl From<Section> for Field {
+    fn from(section: Section) -> Self {
+        match section {
+            Section::Labels => Self::Label,
+            Section::Annotations => Self::Annotation,
+        }
+    }
+}
+
+impl Plan {
+    /// What was given, a field at a time.
+    pub fn by_field(&self) -> impl Iterator<Item = (Field, &[Given])> {
+        let groups = self.given.chunk_by(|a, b| a.field == b.field);
+        groups.filter_map(|group| Some((group.first()?.field, group)))
+    }
+
+    /// Names what was given, without any value: `labels=a,b imagePullSecrets=c`.
+    pub fn summary(&self) -> String {
+        let mut summary = String::with_capacity(256);
+        for (field, group) in self.by_field() {
+            summary.extend([if summary.is_empty() { "" } else { " " }, field.name()]);
+            for (i, given) in group.iter().enumerate() {
+                summary.extend([if i == 0 { "=" } else { "," }, &given.name]);
+            }
+        }
+        summary
+    }
+
+    pub fn value(&self, given: &Given) -> &Value {
+        match self.patch.operations().get(given.operation) {
+            Some(PatchOperation::Add(add)) => &add.value,
+            _ => &Value::Null,
+        }
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
+    /// Records that the patch's last operation gave `name`.
+    pub(super) fn note(&mut self, field: Field, name: &str, layer: Layer) {
+        self.given.push(Given {
+            field,
+            name: name.into(),
+            layer,
+            operation: self.patch.operations().len().saturating_sub(1),
+        });
+    }
+
+    pub(super) fn append(
+        &mut self,
+        list: &mut Parent,
+        field: Field,
+        name: &str,
+        item: &impl Serialize,
+        layer: Layer,
+    ) {
+        match serde_json::to_value(item) {
+            Ok(item) => {
+                self.patch.append(list, item);
+                self.note(field, name, layer);
+            }
+            Err(error) => self.warn(format!("{} skipped: {error}", field.name())),
+        }
+    }
+}

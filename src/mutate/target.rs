@@ -1,0 +1,146 @@
+//! Recognises the pods and Jobs that are ours to patch.
+
+use crate::{
+    admission::{
+        patch::Parent,
+        request::{Kind, Malformed},
+        workload::{Contents, Metadata, Spec, Workload},
+    },
+    fluid::{Component, Key, names},
+    k8s::{pod_metadata::Section::Labels, syntax::is_dns_subdomain},
+};
+
+/// A pod, or the pod template of a Job.
+#[derive(Debug)]
+pub struct Target<'a> {
+    /// Names the runtime and its Dataset, always in the request's namespace.
+    pub runtime: Key,
+    pub(super) stage: Stage,
+    pub(super) is_job: bool,
+    pub(super) metadata: &'a Metadata<'a>,
+    pub(super) spec: &'a Spec<'a>,
+}
+
+#[derive(Debug)]
+pub(super) enum Stage {
+    Component(Component),
+    Loader(LoaderPod),
+}
+
+#[derive(Debug)]
+pub(super) struct LoaderPod {
+    pub contents: Contents,
+    /// The index of the `dataloader` container.
+    pub container: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Component(Component),
+    Loader,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Component(component) => component.name(),
+            Self::Loader => "loader",
+        }
+    }
+}
+
+impl<'a> Target<'a> {
+    pub fn recognise(
+        kind: Kind,
+        namespace: &str,
+        workload: &'a Workload<'a>,
+    ) -> Result<Option<Self>, Malformed> {
+        let pod = match kind {
+            Kind::Pod => Some(workload),
+            Kind::Job => workload.spec.as_ref().and_then(|s| s.template.as_deref()),
+            _ => None,
+        };
+        let Some(Workload {
+            metadata: Some(metadata),
+            spec: Some(spec),
+        }) = pod
+        else {
+            return Ok(None);
+        };
+        let is_job = kind == Kind::Job;
+        let found = match component(metadata) {
+            Some((runtime, component)) if !is_job => Some((runtime, Stage::Component(component))),
+            _ => loader(metadata, spec)?,
+        };
+        let found = found.filter(|(runtime, _)| is_dns_subdomain(runtime));
+        Ok(found.map(|(runtime, stage)| Self {
+            runtime: Key::new(namespace, runtime),
+            stage,
+            is_job,
+            metadata,
+            spec,
+        }))
+    }
+
+    pub fn role(&self) -> Role {
+        match self.stage {
+            Stage::Component(component) => Role::Component(component),
+            Stage::Loader(_) => Role::Loader,
+        }
+    }
+
+    pub(super) fn metadata_path(&self) -> Parent {
+        self.pod_path().child("metadata", true)
+    }
+
+    pub(super) fn spec_path(&self) -> Parent {
+        self.pod_path().child("spec", true)
+    }
+
+    fn pod_path(&self) -> Parent {
+        if self.is_job {
+            Parent::root().child("spec", true).child("template", true)
+        } else {
+            Parent::root()
+        }
+    }
+}
+
+/// A reference Dataset's client carries the source runtime's labels, perhaps in another namespace.
+/// Only its owner tells it apart.
+fn component<'a>(metadata: &'a Metadata<'_>) -> Option<(&'a str, Component)> {
+    let runtime = metadata.get(Labels, names::RUNTIME_LABEL)?;
+    let workload = metadata.get(Labels, names::COMPONENT_LABEL)?;
+    let suffix = workload.strip_prefix(runtime)?.strip_prefix('-')?;
+    let component = Component::ALL.into_iter().find(|c| c.name() == suffix)?;
+    (metadata.controller() == Some(workload)).then_some((runtime, component))
+}
+
+/// `app` and `role` can't be relied on, since a DataLoad's `podMetadata` may overwrite them.
+fn loader<'a>(
+    metadata: &'a Metadata<'_>,
+    spec: &Spec<'_>,
+) -> Result<Option<(&'a str, Stage)>, Malformed> {
+    let manager = metadata.get(Labels, names::MANAGED_BY_LABEL);
+    let dataset = metadata.get(Labels, names::TARGET_DATASET_LABEL);
+    let (Some(names::MANAGED_BY_FLUID), Some(runtime)) = (manager, dataset) else {
+        return Ok(None);
+    };
+    let contents = spec.contents()?;
+    let container = contents.containers.iter().position(|container| {
+        container.name == names::LOADER_CONTAINER
+            && container
+                .env
+                .iter()
+                .any(|v| v.name == names::LOADER_MARKER_ENV)
+    });
+    Ok(container.map(|container| {
+        (
+            runtime,
+            Stage::Loader(LoaderPod {
+                contents,
+                container,
+            }),
+        )
+    }))
+}

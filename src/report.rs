@@ -1,0 +1,142 @@
+//! Findings as `check` and `audit` print them.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::{
+    fluid::Key,
+    text::one_line,
+    validate::{Finding, Mode},
+};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+/// A command's result, which is printed as text or serialized as JSON.
+pub trait Report: Serialize {
+    fn print(&self, out: &mut dyn Write) -> io::Result<()>;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Place {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub rule: &'static str,
+    pub mode: Severity,
+    #[serde(flatten)]
+    pub place: Place,
+    pub field: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Deny,
+    Warn,
+    /// Something in a live cluster that needs putting right.
+    Mend,
+}
+
+impl Place {
+    pub fn new(kind: &str, key: Key) -> Self {
+        Self {
+            kind: kind.into(),
+            namespace: key.namespace,
+            name: key.name,
+            file: None,
+        }
+    }
+
+    pub fn in_file(self, file: &str) -> Self {
+        let file = Some(file.into());
+        Self { file, ..self }
+    }
+
+    pub fn print(&self, out: &mut dyn Write, suffix: &str) -> io::Result<()> {
+        let file = self
+            .file
+            .as_ref()
+            .map(|file| format!("{file}: "))
+            .unwrap_or_default();
+        let heading = format!(
+            "{file}{} {}",
+            self.kind,
+            Key::new(&self.namespace, &self.name)
+        );
+        writeln!(out, "{BOLD}{}{BOLD:#}{suffix}", one_line(&heading))
+    }
+
+    pub fn row(&self, finding: Finding) -> Row {
+        Row {
+            rule: finding.rule.id,
+            mode: if finding.mode == Mode::Deny {
+                Severity::Deny
+            } else {
+                Severity::Warn
+            },
+            place: self.clone(),
+            field: finding.field,
+            message: finding.message,
+        }
+    }
+}
+
+pub fn count(rows: &[Row], severity: Severity) -> usize {
+    rows.iter().filter(|row| row.mode == severity).count()
+}
+
+/// `1 object`, `2 objects`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn print_findings(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+    print_rows(out, rows, |severity| match severity {
+        Severity::Deny => ("deny", RED),
+        Severity::Warn => ("warn", YELLOW),
+        Severity::Mend => ("mend", RED),
+    })
+}
+
+pub fn print_rows(
+    out: &mut dyn Write,
+    rows: &[Row],
+    label: impl Fn(Severity) -> (&'static str, Style),
+) -> io::Result<()> {
+    for rows in rows.chunk_by(|a, b| a.place == b.place) {
+        if let Some(first) = rows.first() {
+            first.place.print(out, "")?;
+        }
+        for Row {
+            rule,
+            mode,
+            field,
+            message,
+            ..
+        } in rows
+        {
+            let (label, style) = label(*mode);
+            writeln!(
+                out,
+                "  {style}{label}{style:#} [{rule}] {}: {}",
+                one_line(field),
+                one_line(message)
+            )?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! Accepts connections and speaks HTTP/1.1 on them, which is what the API server uses for a Service.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use axum::Router;
+use futures_util::TryFutureExt;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::{debug, warn};
+
+use super::connections::{Connection, Connections};
+use crate::telemetry::metrics::Metrics;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than the API server's 90 s, so that it is always the one to close.
+const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
+const FINISH_TIMEOUT: Duration = Duration::from_secs(10);
+const BUFFER_BYTES: usize = 32 * 1024;
+
+pub struct Listener {
+    routes: TowerToHyperService<Router>,
+    tls: Option<TlsAcceptor>,
+    limit: usize,
+    metrics: Arc<Metrics>,
+}
+
+impl Listener {
+    pub fn new(
+        routes: Router,
+        tls: Option<TlsAcceptor>,
+        limit: usize,
+        metrics: Arc<Metrics>,
+    ) -> Arc<Self> {
+        let routes = TowerToHyperService::new(routes);
+        Arc::new(Self {
+            routes,
+            tls,
+            limit,
+            metrics,
+        })
+    }
+
+    /// After `stop`, requests in flight are finished.
+    pub async fn serve(self: Arc<Self>, socket: TcpListener, stop: CancellationToken) {
+        let mut connections = Connections::new(self.limit);
+        let tasks = TaskTracker::new();
+        while let Some(accepted) = stop.run_until_cancelled(socket.accept()).await {
+            let stream = match accepted {
+                Ok((stream, _)) => stream,
+                Err(error) => {
+                    warn!(error = error.to_string(), "could not accept a connection");
+                    sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+            let (connection, has_evicted) = connections.admit().await;
+            if has_evicted {
+                self.metrics.rejection("connection_limit");
+            }
+            let (listener, stop) = (Arc::clone(&self), stop.child_token());
+            tasks.spawn(async move {
+                let served = listener.open(stream, &connection, &stop);
+                connection.evicted.run_until_cancelled(served).await;
+            });
+        }
+        drop(socket);
+        tasks.close();
+        timeout(FINISH_TIMEOUT, tasks.wait()).await.ok();
+    }
+
+    async fn open(&self, stream: TcpStream, connection: &Connection, stop: &CancellationToken) {
+        // Otherwise a small answer waits for the client's delayed acknowledgement.
+        stream.set_nodelay(true).ok();
+        let Some(tls) = &self.tls else {
+            return self.converse(stream, connection, stop).await;
+        };
+        match timeout(HANDSHAKE_TIMEOUT, tls.accept(stream))
+            .await
+            .unwrap_or_else(|late| Err(late.into()))
+        {
+            Ok(stream) => self.converse(stream, connection, stop).await,
+            Err(error) => {
+                self.metrics.rejection("handshake");
+                debug!(error = error.to_string(), "TLS handshake failed");
+            }
+        }
+    }
+
+    async fn converse(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        connection: &Connection,
+        stop: &CancellationToken,
+    ) {
+        let service = service_fn(|request| {
+            self.routes.call(request).inspect_ok(|response| {
+                if response.status().is_success() {
+                    connection.note_served();
+                }
+            })
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new())
+            .header_read_timeout(IDLE_TIMEOUT)
+            .max_buf_size(BUFFER_BYTES);
+        let mut http = pin!(http.serve_connection(TokioIo::new(stream), service));
+        if stop.run_until_cancelled(http.as_mut()).await.is_none() {
+            http.as_mut().graceful_shutdown();
+            http.await.ok();
+        }
+    }
+}

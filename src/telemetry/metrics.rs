@@ -1,0 +1,278 @@
+//! Prometheus metrics. Label values come from closed sets, never from a request.
+
+use std::time::Duration;
+
+use prometheus::{
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder, core::Collector,
+};
+
+use crate::{
+    admission::request,
+    decision::{Decision, Outcome},
+    fluid::Kind,
+};
+
+const BUCKETS: [f64; 16] = [
+    0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.002_5, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5,
+    1.0, 2.5, 10.0,
+];
+
+pub struct Metrics {
+    registry: Registry,
+    requests: IntCounterVec,
+    duration: HistogramVec,
+    patches: IntCounterVec,
+    findings: IntCounterVec,
+    lookups: IntCounterVec,
+    rejections: IntCounterVec,
+    events: IntCounterVec,
+    cache_objects: IntGaugeVec,
+    cache_rebuilds: IntCounterVec,
+    watch_healthy: IntGaugeVec,
+    watch_errors: IntCounterVec,
+    certificate_expiry: IntGaugeVec,
+    certificate_start: IntGaugeVec,
+    pub certificate_errors: IntCounter,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Webhook {
+    Mutate,
+    Validate,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Cache,
+    Live,
+}
+
+#[derive(Clone, Copy)]
+pub enum Lookup {
+    Found,
+    Absent,
+    Error,
+}
+
+impl Lookup {
+    pub fn of<E>(was_found: Result<bool, E>) -> Self {
+        was_found.map_or(
+            Self::Error,
+            |found| if found { Self::Found } else { Self::Absent },
+        )
+    }
+}
+
+pub struct WatchMetrics {
+    pub healthy: IntGauge,
+    pub rebuilds: IntCounter,
+    objects: IntGauge,
+    errors: IntCounterVec,
+    kind: Kind,
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        fn add<C: Collector + Clone + 'static>(to: &Registry, metric: C) -> prometheus::Result<C> {
+            to.register(Box::new(metric.clone())).map(|()| metric)
+        }
+        let registry = Registry::new();
+        let opts = |name: &str, help: &str| Opts::new(name, help).namespace("fluid_admission");
+        let counter = |name, help, labels: &[&str]| {
+            add(&registry, IntCounterVec::new(opts(name, help), labels)?)
+        };
+        let gauge = |name, help, labels: &[&str]| {
+            add(&registry, IntGaugeVec::new(opts(name, help), labels)?)
+        };
+
+        #[cfg(target_os = "linux")]
+        registry.register(Box::new(
+            prometheus::process_collector::ProcessCollector::for_self(),
+        ))?;
+        let build = gauge("build_info", "The running version.", &["version"])?;
+        build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
+        let duration = opts(
+            "request_duration_seconds",
+            "Time from a review's headers to its answer.",
+        );
+        let duration = HistogramOpts::from(duration).buckets(BUCKETS.into());
+        let certificate_errors = opts(
+            "certificate_errors_total",
+            "Failed attempts to load, renew or publish a certificate.",
+        );
+
+        let metrics = Self {
+            requests: counter(
+                "requests_total",
+                "Reviews, by outcome.",
+                &["webhook", "kind", "outcome"],
+            )?,
+            duration: add(&registry, HistogramVec::new(duration, &["webhook"])?)?,
+            patches: counter(
+                "patches_total",
+                "Patches that wrote a field.",
+                &["target", "field"],
+            )?,
+            findings: counter("findings_total", "What the rules found.", &["rule", "mode"])?,
+            lookups: counter(
+                "lookups_total",
+                "Reads of Fluid's objects.",
+                &["kind", "source", "result"],
+            )?,
+            rejections: counter(
+                "rejections_total",
+                "Requests and connections refused before a review.",
+                &["reason"],
+            )?,
+            events: counter(
+                "events_total",
+                "Kubernetes Events, by what became of them.",
+                &["result"],
+            )?,
+            cache_objects: gauge("cache_objects", "Objects in the cache.", &["kind"])?,
+            cache_rebuilds: counter(
+                "cache_rebuilds_total",
+                "Cached objects parsed anew.",
+                &["kind"],
+            )?,
+            watch_healthy: gauge(
+                "watch_healthy",
+                "1 while the cache is current, else 0.",
+                &["kind"],
+            )?,
+            watch_errors: counter(
+                "watch_errors_total",
+                "Failed lists and watches.",
+                &["kind", "reason"],
+            )?,
+            certificate_expiry: gauge(
+                "certificate_expiry_timestamp_seconds",
+                "When a certificate expires.",
+                &["certificate"],
+            )?,
+            certificate_start: gauge(
+                "certificate_start_timestamp_seconds",
+                "When a certificate became valid.",
+                &["certificate"],
+            )?,
+            certificate_errors: add(&registry, IntCounter::with_opts(certificate_errors)?)?,
+            registry,
+        };
+        metrics.start_at_zero();
+        Ok(metrics)
+    }
+
+    /// `rate()` misses the first increase of a series that didn't exist before it.
+    fn start_at_zero(&self) {
+        let fluid = Kind::ALL.map(request::Kind::Fluid);
+        for kind in [request::Kind::Pod, request::Kind::Job, request::Kind::Other]
+            .into_iter()
+            .chain(fluid)
+        {
+            for webhook in [Webhook::Mutate, Webhook::Validate] {
+                self.requests(webhook, kind, Outcome::Error);
+            }
+        }
+    }
+
+    pub fn render(&self) -> prometheus::Result<String> {
+        TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+
+    pub fn request(&self, webhook: Webhook, kind: request::Kind, outcome: Outcome, took: Duration) {
+        self.requests(webhook, kind, outcome).inc();
+        self.duration
+            .with_label_values(&[webhook.name()])
+            .observe(took.as_secs_f64());
+    }
+
+    fn requests(&self, webhook: Webhook, kind: request::Kind, outcome: Outcome) -> IntCounter {
+        let outcome = match outcome {
+            Outcome::Patched => "patched",
+            Outcome::Allowed => "allowed",
+            Outcome::Denied => "denied",
+            Outcome::Error => "error",
+        };
+        self.requests
+            .with_label_values(&[webhook.name(), kind.name(), outcome])
+    }
+
+    pub fn decided(&self, decision: &Decision) {
+        for finding in &decision.findings {
+            self.findings
+                .with_label_values(&[finding.rule.id, finding.mode.name()])
+                .inc();
+        }
+        if let (Some(patched), Outcome::Patched) = (&decision.patched, decision.outcome()) {
+            for (field, _) in patched.plan.by_field() {
+                self.patches
+                    .with_label_values(&[patched.role.name(), field.name()])
+                    .inc();
+            }
+        }
+    }
+
+    pub fn lookup(&self, kind: Kind, source: Source, result: Lookup) {
+        let source = match source {
+            Source::Cache => "cache",
+            Source::Live => "live",
+        };
+        let result = match result {
+            Lookup::Found => "found",
+            Lookup::Absent => "absent",
+            Lookup::Error => "error",
+        };
+        self.lookups
+            .with_label_values(&[kind.name(), source, result])
+            .inc();
+    }
+
+    pub fn rejection(&self, reason: &'static str) {
+        self.rejections.with_label_values(&[reason]).inc();
+    }
+
+    pub fn event(&self, result: &'static str) {
+        self.events.with_label_values(&[result]).inc();
+    }
+
+    pub fn certificate(&self, certificate: &'static str, start: i64, expiry: i64) {
+        self.certificate_start
+            .with_label_values(&[certificate])
+            .set(start);
+        self.certificate_expiry
+            .with_label_values(&[certificate])
+            .set(expiry);
+    }
+
+    pub fn watch(&self, kind: Kind) -> WatchMetrics {
+        WatchMetrics {
+            healthy: self.watch_healthy.with_label_values(&[kind.name()]),
+            rebuilds: self.cache_rebuilds.with_label_values(&[kind.name()]),
+            objects: self.cache_objects.with_label_values(&[kind.name()]),
+            errors: self.watch_errors.clone(),
+            kind,
+        }
+    }
+}
+
+impl Webhook {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+        }
+    }
+}
+
+impl WatchMetrics {
+    pub fn set_size(&self, objects: usize) {
+        self.objects.set(objects.try_into().unwrap_or(i64::MAX));
+    }
+
+    pub fn error(&self, reason: &'static str) {
+        self.errors
+            .with_label_values(&[self.kind.name(), reason])
+            .inc();
+    }
+}

@@ -1,0 +1,58 @@
+//! Users' text inside our messages.
+
+use std::fmt::Display;
+
+/// Long enough to show any valid label value or volume name whole.
+const QUOTE_CHARS: usize = 63;
+const LISTED_ITEMS: usize = 5;
+
+/// Quotes `text`, escaping control characters and cutting it to length.
+pub fn quote(text: &str) -> String {
+    format!("{:?}", cut(text, QUOTE_CHARS))
+}
+
+/// Keeps the first `limit` characters, and marks a cut.
+pub fn cut(text: &str, limit: usize) -> String {
+    let mut chars = text.chars();
+    let kept: String = chars.by_ref().take(limit).collect();
+    if chars.next().is_some() {
+        kept + "..."
+    } else {
+        kept
+    }
+}
+
+/// Makes `text` one line with no control character. The API server drops a warning that has one,
+/// and a terminal would obey it.
+pub fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// Joins the first few items and counts the rest.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(LISTED_ITEMS);
+    let shown = shown.map(|item| item.to_string()).collect::<Vec<_>>();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_text_is_short_and_has_no_control_characters() {
+        assert_eq!(quote("a\n\"b\"\u{1b}"), r#""a\n\"b\"\u{1b}""#);
+        assert_eq!(quote(&"é".repeat(63)), format!("\"{}\"", "é".repeat(63)));
+        assert_eq!(quote(&"é".repeat(64)), format!("\"{}...\"", "é".repeat(63)));
+    }
+
+    #[test]
+    fn a_long_list_counts_what_it_leaves_out() {
+        assert_eq!(list(1..=5), "1, 2, 3, 4, 5");
+        assert_eq!(list(1..=8), "1, 2, 3, 4, 5 and 3 more");
+    }
+}

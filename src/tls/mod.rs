@@ -1,0 +1,93 @@
+//! The serving certificate: from files, or self-managed from a CA that the replicas share.
+
+mod authority;
+mod certificate;
+pub mod files;
+pub mod managed;
+mod secret;
+
+use std::{fs, path::Path, sync::Arc};
+
+use anyhow::Context;
+use arc_swap::ArcSwapOption;
+use rustls::{
+    RootCertStore, ServerConfig,
+    crypto::CryptoProvider,
+    server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier},
+    sign::CertifiedKey,
+};
+use tokio_rustls::TlsAcceptor;
+
+use self::certificate::{Certificate, Pair};
+use crate::telemetry::metrics::Metrics;
+
+/// Holds the certificate that new connections get.
+#[derive(Debug, Default)]
+pub struct Resolver(ArcSwapOption<CertifiedKey>);
+
+impl Resolver {
+    pub fn is_loaded(&self) -> bool {
+        self.0.load().is_some()
+    }
+
+    fn install(&self, pair: Pair, metrics: &Metrics) {
+        self.0.store(Some(Arc::new(pair.key)));
+        pair.leaf.announce("serving", metrics);
+    }
+}
+
+impl ResolvesServerCert for Resolver {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.0.load_full()
+    }
+}
+
+pub fn acceptor(resolver: Arc<Resolver>, client_ca: Option<&Path>) -> anyhow::Result<TlsAcceptor> {
+    let verifier = match client_ca {
+        Some(path) => {
+            let roots =
+                roots(path).with_context(|| format!("reading --client-ca {}", path.display()))?;
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider()).build()?
+        }
+        None => WebPkiClientVerifier::no_client_auth(),
+    };
+    let mut config = ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()?
+        .with_client_cert_verifier(verifier)
+        .with_cert_resolver(resolver);
+    config.alpn_protocols = vec![b"http/1.1".into()];
+    Ok(Arc::new(config).into())
+}
+
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is what kube and rcgen use"
+)]
+fn provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
+fn roots(path: &Path) -> anyhow::Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    for certificate in Certificate::read_all(&fs::read(path)?)? {
+        roots.add(certificate.der)?;
+    }
+    Ok(roots)
+}
+
+/// Logs a trouble when it starts or changes, rather than at every attempt.
+#[derive(Default)]
+struct Trouble(Option<String>);
+
+impl Trouble {
+    fn note(&mut self, result: anyhow::Result<()>, metrics: &Metrics, meaning: &str) {
+        let error = result.err().map(|error| format!("{error:#}"));
+        if let Some(error) = &error {
+            metrics.certificate_errors.inc();
+            if self.0.as_ref() != Some(error) {
+                tracing::warn!(error, "{meaning}");
+            }
+        }
+        self.0 = error;
+    }
+}

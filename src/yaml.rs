@@ -1,0 +1,74 @@
+//! YAML as kubectl reads it.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, Options};
+
+use crate::text;
+
+/// Aliases can multiply a small text, so the nodes that it expands to are bounded.
+pub fn options(max_nodes: usize) -> Options {
+    serde_saphyr::options! {
+        legacy_octal_numbers: true,
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_documents: max_nodes,
+            max_nodes: max_nodes,
+            max_events: max_nodes.saturating_mul(2),
+            max_aliases: max_nodes,
+            max_anchors: max_nodes,
+            max_merge_keys: max_nodes,
+            enforce_alias_anchor_ratio: false,
+        },
+    }
+}
+
+/// Removes null fields, as the API server does: `labels:` with nothing under it is no labels.
+pub fn prune_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(prune_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(prune_nulls),
+        _ => {}
+    }
+}
+
+/// A field that doesn't have the type it should.
+#[derive(Debug, thiserror::Error)]
+#[error("{path}: {problem}")]
+pub struct Mistyped {
+    pub path: serde_path_to_error::Path,
+    problem: String,
+}
+
+/// Reads a typed view, naming the field that is wrong.
+pub fn typed<'de, T: Deserialize<'de>>(from: impl serde::Deserializer<'de>) -> Result<T, Mistyped> {
+    serde_path_to_error::deserialize(from).map_err(|error| Mistyped {
+        path: error.path().clone(),
+        // serde quotes the offending value whole.
+        problem: text::cut(&error.into_inner().to_string(), 200),
+    })
+}
+
+pub fn typed_json<'de, T: Deserialize<'de>>(text: &'de str) -> Result<T, Mistyped> {
+    typed(&mut serde_json::Deserializer::from_str(text))
+}
+
+/// The methods of a `Visitor` that cares only for structure: any scalar gives the default value.
+macro_rules! accept_scalars {
+    () => {
+        $crate::yaml::accept_scalars!(
+            visit_unit(), visit_none(), visit_bool(bool), visit_i64(i64), visit_u64(u64),
+            visit_f64(f64), visit_str(&str)
+        );
+    };
+    ($($visit:ident($($scalar:ty)?)),+) => {$(
+        fn $visit<E: serde::de::Error>(self $(, _: $scalar)?) -> Result<Self::Value, E> {
+            Ok(Default::default())
+        }
+    )+};
+}
+pub(crate) use accept_scalars;
