@@ -1,0 +1,22 @@
+# Puts the control plane's programs where the tests look for them.
+WITH_TOOLS = tools="$$(hack/tools.sh)" && KUBEBUILDER_ASSETS="$$tools" PATH="$${tools:+$$tools:}$$PATH"
+
+.PHONY: test lint demo bench manifests
+
+test:
+	@$(WITH_TOOLS) cargo test --locked
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+
+demo:
+	cargo build --locked --bins --example demo
+	@$(WITH_TOOLS) cargo run --locked --quiet --example demo
+
+bench:
+	@$(WITH_TOOLS) cargo bench --locked --bench core --bench server
+
+manifests:
+	@$(WITH_TOOLS) hack/render-install.sh > target/install.yaml
+	mv target/install.yaml deploy/install.yaml

@@ -1,0 +1,49 @@
+groups:
+  - name: fluid-admission
+    rules:
+      - alert: FluidAdmissionDown
+        expr: absent(up{job="fluid-admission"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of fluid-admission is up, so cache pods and loaders can't be created.
+
+      - alert: FluidAdmissionErroring
+        expr: |
+          sum by (webhook) (rate(fluid_admission_requests_total{job="fluid-admission", outcome="error"}[10m]))
+            / sum by (webhook) (rate(fluid_admission_requests_total{job="fluid-admission"}[10m]))
+            > 0.05
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 5% of /{{ $labels.webhook }} reviews get no decision. The log says why.
+
+      - alert: FluidAdmissionSlow
+        expr: |
+          histogram_quantile(0.99,
+            sum by (le, webhook) (rate(fluid_admission_request_duration_seconds_bucket{job="fluid-admission"}[10m]))
+          ) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The slowest 1% of /{{ $labels.webhook }} reviews take over a second.
+
+      - alert: FluidAdmissionCacheStale
+        expr: min by (kind) (fluid_admission_watch_healthy{job="fluid-admission"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The watch of {{ $labels.kind }} objects is broken, so each review reads them live.
+
+      # Relative to its lifetime, which is a day when self-managed and months with cert-manager.
+      - alert: FluidAdmissionCertificateExpiring
+        expr: |
+          min by (certificate) (
+            (fluid_admission_certificate_expiry_timestamp_seconds{job="fluid-admission"} - time())
+              / (fluid_admission_certificate_expiry_timestamp_seconds{job="fluid-admission"}
+                - fluid_admission_certificate_start_timestamp_seconds{job="fluid-admission"})
+          ) < 0.2
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The {{ $labels.certificate }} certificate is in the last fifth of its life and hasn't been renewed.

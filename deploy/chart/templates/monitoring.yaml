@@ -1,0 +1,37 @@
+{{- define "fluid-admission.labelled" -}}
+{{ include "fluid-admission.metadata" (index . 0) }}
+{{- with index . 1 }}
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "fluid-admission.labelled" (list . .Values.serviceMonitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "fluid-admission.selector" "webhook" | nindent 6 }}
+  endpoints:
+    - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
+{{- end }}
+{{- if .Values.alerts.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "fluid-admission.labelled" (list . .Values.alerts.labels) | nindent 2 }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- if .Values.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "fluid-admission.labelled" (list . .Values.dashboard.labels) | nindent 2 }}
+data:
+  fluid-admission.json: {{ .Files.Get "files/dashboard.json" | quote }}
+{{- end }}

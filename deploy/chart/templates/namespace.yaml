@@ -1,0 +1,9 @@
+{{- if .Values.createNamespace }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ .Release.Namespace }}
+  labels:
+    {{- include "fluid-admission.selector" "webhook" | nindent 4 }}
+    pod-security.kubernetes.io/enforce: restricted
+{{- end }}

@@ -1,0 +1,62 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "fluid-admission.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fluid-admission
+  labels:
+    {{- include "fluid-admission.selector" "webhook" | nindent 4 }}
+rules:
+  - apiGroups: [data.fluid.io]
+    resources: [cacheruntimes, cacheruntimeclasses, datasets]
+    verbs: [get, list, watch]
+  - apiGroups: [data.fluid.io]
+    resources: [thinruntimes]
+    verbs: [get]
+  - apiGroups: [data.fluid.io]
+    resources: [dataloads]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- if eq .Values.tls.mode "self-managed" }}
+  # The ValidatingAdmissionPolicy narrows this to caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [fluid-admission]
+    verbs: [get, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fluid-admission
+  labels:
+    {{- include "fluid-admission.selector" "webhook" | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fluid-admission}
+subjects:
+  - {kind: ServiceAccount, name: fluid-admission, namespace: {{ .Release.Namespace | quote }}}
+{{- if eq .Values.tls.mode "self-managed" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "fluid-admission.metadata" . | nindent 2 }}
+rules:
+  # By name, create works only through server-side apply.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [fluid-admission-ca]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "fluid-admission.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fluid-admission}
+subjects:
+  - {kind: ServiceAccount, name: fluid-admission, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

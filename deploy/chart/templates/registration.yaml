@@ -1,0 +1,71 @@
+{{- $pods := include "fluid-admission.webhook" (list . "/mutate" .Values.failurePolicy.pods) }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "fluid-admission.registrationMetadata" . | nindent 2 }}
+webhooks:
+  - name: components.admission.fluid.io
+    {{- $pods | nindent 4 }}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: cacheruntime.fluid.io/name, operator: Exists}
+        - {key: cacheruntime.fluid.io/component-name, operator: Exists}
+    matchConditions:
+      # A reference Dataset's client has the same labels, but another owner.
+      - name: owned-by-its-component
+        expression: >-
+          object.metadata.?ownerReferences.orValue([]).exists(owner,
+            owner.?controller.orValue(false) &&
+            owner.name == object.metadata.labels['cacheruntime.fluid.io/component-name'])
+  - name: loaders.admission.fluid.io
+    {{- $pods | nindent 4 }}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs], scope: Namespaced}
+    objectSelector:
+      matchLabels: {fluid.io/managed-by: fluid}
+      matchExpressions:
+        - {key: targetDataset, operator: Exists}
+    matchConditions:
+      # Other engines' loaders and DataProcess Jobs have the same labels.
+      - name: is-a-cache-loader
+        expression: >-
+          object.spec.?template.spec.orValue(object.spec).?containers.orValue([]).exists(container,
+            container.?name.orValue('') == 'dataloader' &&
+            container.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'FLUID_DATALOAD_DATA_PATH'))
+  - name: repairs.admission.fluid.io
+    {{- include "fluid-admission.webhook" (list . "/mutate" .Values.failurePolicy.rules) | nindent 4 }}
+    rules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [cacheruntimes, dataloads]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "fluid-admission.registrationMetadata" . | nindent 2 }}
+webhooks:
+  - name: rules.admission.fluid.io
+    {{- include "fluid-admission.webhook" (list . "/validate" .Values.failurePolicy.rules) | nindent 4 }}
+    rules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [cacheruntimeclasses, cacheruntimes, dataloads, datasets]
+      - operations: [DELETE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [cacheruntimeclasses, thinruntimes]
+      - operations: [UPDATE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [thinruntimes]
+    matchConditions:
+      # A ThinRuntime's update matters only while it terminates, and any other's only before.
+      - name: may-break-a-rule
+        expression: >-
+          request.operation != 'UPDATE' ||
+          has(oldObject.metadata.deletionTimestamp) == (request.resource.resource == 'thinruntimes')

@@ -1,0 +1,344 @@
+# Rendered from deploy/chart by `make manifests`; don't edit. docs/install.md says how to apply it.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: fluid-admission
+  namespace: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: fluid-admission
+      app.kubernetes.io/component: webhook
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: fluid-admission
+  namespace: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+rules:
+  - apiGroups: [data.fluid.io]
+    resources: [cacheruntimes, cacheruntimeclasses, datasets]
+    verbs: [get, list, watch]
+  - apiGroups: [data.fluid.io]
+    resources: [thinruntimes]
+    verbs: [get]
+  - apiGroups: [data.fluid.io]
+    resources: [dataloads]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # The ValidatingAdmissionPolicy narrows this to caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [fluid-admission]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fluid-admission}
+subjects:
+  - {kind: ServiceAccount, name: fluid-admission, namespace: "fluid-admission"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: fluid-admission
+  namespace: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+rules:
+  # By name, create works only through server-side apply.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [fluid-admission-ca]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: fluid-admission
+  namespace: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fluid-admission}
+subjects:
+  - {kind: ServiceAccount, name: fluid-admission, namespace: "fluid-admission"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: fluid-admission
+  namespace: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+spec:
+  selector:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+  ports:
+    - {name: webhook, port: 8443, targetPort: webhook}
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: fluid-admission
+  namespace: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: fluid-admission
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: fluid-admission
+        app.kubernetes.io/component: webhook
+    spec:
+      serviceAccountName: fluid-admission
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: fluid-admission
+              app.kubernetes.io/component: webhook
+      containers:
+        - name: webhook
+          image: "fluid-admission:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          args:
+            - serve
+            - --listen=0.0.0.0:8443
+            - --admin-listen=0.0.0.0:8080
+            - --drain=10s
+            - --log-format=json
+            - --log-level=info
+            - --tls-secret=fluid-admission-ca
+          ports:
+            - {name: webhook, containerPort: 8443}
+            - {name: metrics, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: registration
+webhooks:
+  - name: components.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: cacheruntime.fluid.io/name, operator: Exists}
+        - {key: cacheruntime.fluid.io/component-name, operator: Exists}
+    matchConditions:
+      # A reference Dataset's client has the same labels, but another owner.
+      - name: owned-by-its-component
+        expression: >-
+          object.metadata.?ownerReferences.orValue([]).exists(owner,
+            owner.?controller.orValue(false) &&
+            owner.name == object.metadata.labels['cacheruntime.fluid.io/component-name'])
+  - name: loaders.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs], scope: Namespaced}
+    objectSelector:
+      matchLabels: {fluid.io/managed-by: fluid}
+      matchExpressions:
+        - {key: targetDataset, operator: Exists}
+    matchConditions:
+      # Other engines' loaders and DataProcess Jobs have the same labels.
+      - name: is-a-cache-loader
+        expression: >-
+          object.spec.?template.spec.orValue(object.spec).?containers.orValue([]).exists(container,
+            container.?name.orValue('') == 'dataloader' &&
+            container.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'FLUID_DATALOAD_DATA_PATH'))
+  - name: repairs.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    rules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [cacheruntimes, dataloads]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: registration
+webhooks:
+  - name: rules.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    rules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [cacheruntimeclasses, cacheruntimes, dataloads, datasets]
+      - operations: [DELETE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [cacheruntimeclasses, thinruntimes]
+      - operations: [UPDATE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [thinruntimes]
+    matchConditions:
+      # A ThinRuntime's update matters only while it terminates, and any other's only before.
+      - name: may-break-a-rule
+        expression: >-
+          request.operation != 'UPDATE' ||
+          has(oldObject.metadata.deletionTimestamp) == (request.resource.resource == 'thinruntimes')
+---
+# The right to patch a webhook configuration is the right to intercept any write in the cluster.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - operations: [UPDATE]
+        apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  matchConditions:
+    - name: is-the-webhook
+      expression: request.userInfo.username == 'system:serviceaccount:fluid-admission:fluid-admission'
+  variables:
+    - {name: new, expression: "dyn(object.?webhooks.orValue([]))"}
+    - {name: old, expression: "dyn(oldObject.?webhooks.orValue([]))"}
+  validations:
+    - message: fluid-admission may change only caBundle, not a configuration's metadata
+      expression: >-
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+    # Every key is compared, so that this also holds for fields that Kubernetes adds later.
+    - message: fluid-admission may change only caBundle, not the rest of a webhook
+      expression: >-
+        variables.new.map(webhook, webhook.name) == variables.old.map(webhook, webhook.name) &&
+        variables.new.all(new, variables.old.exists(old,
+          size(new) == size(old) &&
+          new.all(key, key == 'clientConfig' || key in old && new[key] == old[key]) &&
+          new.clientConfig.?url == old.clientConfig.?url &&
+          new.clientConfig.?service == old.clientConfig.?service))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: fluid-admission
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: webhook
+spec:
+  policyName: fluid-admission
+  validationActions: [Deny]
