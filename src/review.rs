@@ -140,8 +140,8 @@ impl Reviewer {
             let Ok(Objects { object, json, old }) = Objects::read(request, kind) else {
                 return Ok(Decision::default());
             };
-            let json = serde_json::from_str(json.get()).unwrap_or_default();
-            let repair = validate::repair(&object, &json, old.as_ref(), facts, &self.modes);
+            let written = serde_json::from_str(json.get()).unwrap_or_default();
+            let repair = validate::repair(&object, &written, old.as_ref(), facts, &self.modes);
             let repair = repair.map_err(|need| HashSet::from([need]))?;
             Ok(Decision {
                 findings: repair.findings,

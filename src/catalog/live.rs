@@ -33,7 +33,7 @@ pub async fn fetch(api: &Api, need: &Need) -> Result<Vec<Object>, Error> {
             let mut found = Vec::new();
             // One tenant's malformed object mustn't switch a rule off for the others.
             let keep = |item: &serde_json::value::RawValue| {
-                found.extend(Object::from_json(*kind, item.get()))
+                found.extend(Object::from_json(*kind, item.get()));
             };
             match api
                 .list((*kind).into(), namespace.as_deref(), "", keep)

@@ -58,6 +58,10 @@ pub async fn follow<T: DeserializeOwned>(
         retry: FIRST_RETRY,
         trouble: None,
     };
+    // `rate()` misses the first increase of a series that didn't exist before it.
+    for cause in Cause::ALL {
+        watcher.metrics.errors(explain(cause).0);
+    }
     loop {
         let Err(error) = watcher.list_and_watch().await;
         watcher.fail(&error);
@@ -139,20 +143,8 @@ impl<T: DeserializeOwned> Watcher<'_, T> {
     fn fail(&mut self, error: &Error) {
         self.store.set_current(false);
         self.metrics.healthy.set(0);
-        let (reason, meaning) = match error.cause {
-            Cause::NotFound => ("crd_missing", "Fluid's CRD isn't installed; waiting for it"),
-            Cause::Forbidden => (
-                "forbidden",
-                "not allowed to watch; check the ClusterRole and its binding",
-            ),
-            Cause::Unreachable => ("unreachable", "watch broke; reading live until it is back"),
-            Cause::Silent => ("silent", "watch went silent; reading live until it is back"),
-            Cause::Expired => ("expired", "watch ended; listing again"),
-            Cause::Conflict | Cause::Other => {
-                ("other", "watch failed; reading live until it is back")
-            }
-        };
-        self.metrics.error(reason);
+        let (reason, meaning) = explain(error.cause);
+        self.metrics.errors(reason).inc();
         if self.trouble.replace(error.cause) != Some(error.cause) {
             let (kind, crd) = (self.store.kind.name(), self.store.kind.plural());
             warn!(
@@ -163,5 +155,20 @@ impl<T: DeserializeOwned> Watcher<'_, T> {
                 "{meaning}"
             );
         }
+    }
+}
+
+/// The metric's `reason`, and the log's message.
+fn explain(cause: Cause) -> (&'static str, &'static str) {
+    match cause {
+        Cause::NotFound => ("crd_missing", "Fluid's CRD isn't installed; waiting for it"),
+        Cause::Forbidden => (
+            "forbidden",
+            "not allowed to watch; check the ClusterRole and its binding",
+        ),
+        Cause::Unreachable => ("unreachable", "watch broke; reading live until it is back"),
+        Cause::Silent => ("silent", "watch went silent; reading live until it is back"),
+        Cause::Expired => ("expired", "watch ended; listing again"),
+        Cause::Conflict | Cause::Other => ("other", "watch failed; reading live until it is back"),
     }
 }

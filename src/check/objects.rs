@@ -60,7 +60,8 @@ fn repair(
     facts: &Facts,
     modes: &Modes,
 ) -> anyhow::Result<Vec<Finding>> {
-    let repair = validate::repair(object, &document.json, old, facts, modes).map_err(unknown)?;
+    let written = document.view().unwrap_or_default();
+    let repair = validate::repair(object, &written, old, facts, modes).map_err(unknown)?;
     if !repair.patch.is_empty() {
         repair.patch.apply(&mut document.json)?;
         *object = document

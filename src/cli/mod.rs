@@ -24,8 +24,8 @@ use crate::{
 /// Something is to be denied or mended.
 const FOUND: u8 = 1;
 const COULD_NOT_RUN: u8 = 2;
-/// More would only cost memory on a large node.
-const MAX_THREADS: usize = 4;
+/// Two answer more reviews than an API server sends, and each can hold a large one parsed.
+const MAX_THREADS: usize = 2;
 
 /// Makes Fluid's specs reach their pods, and refuses the ones that can't work.
 #[derive(Parser)]

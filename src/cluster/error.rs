@@ -23,6 +23,18 @@ pub enum Cause {
     Other,
 }
 
+impl Cause {
+    pub const ALL: [Self; 7] = [
+        Self::NotFound,
+        Self::Forbidden,
+        Self::Conflict,
+        Self::Expired,
+        Self::Unreachable,
+        Self::Silent,
+        Self::Other,
+    ];
+}
+
 impl Error {
     pub fn new(cause: Cause, detail: impl Display) -> Self {
         let detail = format!("{detail:#}");

@@ -216,7 +216,7 @@ fn append_named<'a>(
     for (item, layer) in wanted {
         match taken.entry(&item.name) {
             Entry::Vacant(name) => {
-                plan.append(&mut list, field, &item.name, name.insert(item), layer)
+                plan.append(&mut list, field, &item.name, name.insert(item), layer);
             }
             Entry::Occupied(present) if item.rest.is_within(&present.get().rest.0) => {}
             Entry::Occupied(_) => warn_taken(plan, field, &item.name),

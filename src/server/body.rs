@@ -22,7 +22,7 @@ const MAX_BYTES: usize = 8 * MIB;
 /// Up to this size a body needs no reservation. A pod's review is about 10 KiB.
 const SMALL_BYTES: usize = 64 * 1024;
 /// Parsed, a body of tiny values takes many times its size.
-const MAX_VALUES: usize = 100_000;
+const MAX_VALUES: usize = 50_000;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -96,7 +96,7 @@ impl Budget {
         }
         let body = body?;
         if body.reservation.is_some() {
-            tokio::task::block_in_place(|| count_values(&body.bytes))?;
+            count_values(&body.bytes)?;
         }
         Ok(body)
     }

@@ -270,9 +270,7 @@ impl WatchMetrics {
         self.objects.set(objects.try_into().unwrap_or(i64::MAX));
     }
 
-    pub fn error(&self, reason: &'static str) {
-        self.errors
-            .with_label_values(&[self.kind.name(), reason])
-            .inc();
+    pub fn errors(&self, reason: &'static str) -> IntCounter {
+        self.errors.with_label_values(&[self.kind.name(), reason])
     }
 }

@@ -157,7 +157,7 @@ fn run<T: Resource>(
         match (check, occasion) {
             _ if mode == Mode::Off => {}
             (Check::Change(_, check), _) => {
-                findings.extend(found_by(&|cx| check(view, occasion, cx)))
+                findings.extend(found_by(&|cx| check(view, occasion, cx)));
             }
             (Check::State(..), Occasion::Delete) => {}
             (Check::State(_, check), Occasion::Update(old)) => {

@@ -1,7 +1,7 @@
 //! The two mistakes that have only one possible mend. A repair is made on create, and made again
 //! if an update drops it, as applying the unchanged manifest would.
 
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::{
     Facts, Finding, Mode, Modes, Need, dataload::DATALOAD_NAMESPACE, pairing,
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     admission::patch::{Parent, Patch},
     fluid::{
-        Component,
+        Component, Components,
         dataload::DataLoad,
         object::{Object, Resource},
         runtime::Runtime,
@@ -24,16 +24,27 @@ pub struct Repair {
     pub findings: Vec<Finding>,
 }
 
-/// `json` is the object that `object` was read from.
+/// What a manifest spells out, where the object's view has only the defaults.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Written {
+    spec: Option<Components<Option<Switch>>>,
+}
+
+#[derive(Deserialize)]
+struct Switch {
+    disabled: Option<bool>,
+}
+
 pub fn repair(
     object: &Object,
-    json: &Value,
+    written: &Written,
     old: Option<&Object>,
     facts: &Facts,
     modes: &Modes,
 ) -> Result<Repair, Need> {
     let mut repair = Repair::default();
-    let Some(spec) = json.get("spec").filter(|spec| spec.is_object()) else {
+    let Some(spec) = &written.spec else {
         return Ok(repair);
     };
     match object {
@@ -53,15 +64,16 @@ impl Repair {
     fn disable_omitted(
         &mut self,
         runtime: &Runtime,
-        spec: &Value,
+        spec: &Components<Option<Switch>>,
         old: Option<&Runtime>,
         facts: &Facts,
     ) -> Result<(), Need> {
         // An update that says `disabled: false` means it, and is the rule's to deny.
         let is_repairable = |component: Component| {
             let is_explicit = spec
-                .get(component.name())
-                .is_some_and(|c| c["disabled"].is_boolean());
+                .get(component)
+                .as_ref()
+                .is_some_and(|c| c.disabled.is_some());
             old.is_none_or(|old| !old.enables(component) && !is_explicit)
         };
         if !runtime
@@ -74,7 +86,7 @@ impl Repair {
             return Ok(());
         };
         for component in pairing::omitted(runtime, class).filter(|c| is_repairable(*c)) {
-            let exists = spec.get(component.name()).is_some_and(Value::is_object);
+            let exists = spec.get(component).is_some();
             let mut parent = Parent::root()
                 .child("spec", true)
                 .child(component.name(), exists);

@@ -9,10 +9,12 @@ use crate::{
         names::LOADER_CONTAINER,
     },
     k8s::{
-        pod::{Mount, Named},
+        pod::{Mount, Named, Resources},
+        quantity::Quantity,
         syntax::{is_dns_label, is_dns_subdomain},
     },
     text::quote,
+    yaml,
 };
 
 impl Loader {
@@ -39,6 +41,13 @@ impl Loader {
         let volumes = self.volumes.iter().map(|(volume, _)| volume.name.as_str());
         let volumes = check_names("volume", volumes, &mut fixes);
         for (volume, _) in &self.volumes {
+            let size = volume.rest.0.pointer("/emptyDir/sizeLimit");
+            if size.is_some_and(|size| Quantity::from_json(size).is_none()) {
+                fixes.push(format!(
+                    "give {} a sizeLimit such as 2Gi",
+                    quote(&volume.name)
+                ));
+            }
             if volume.rest.0.as_object().is_some_and(|all| all.len() > 1) {
                 fixes.push(format!(
                     "give the volume {} one source",
@@ -57,6 +66,9 @@ impl Loader {
             let name = &container.name;
             if container.field("image").as_str().is_none_or(str::is_empty) {
                 fixes.push(format!("give the init container {} an image", quote(name)));
+            }
+            if let Err(error) = yaml::typed::<Option<Resources>>(container.field("resources")) {
+                fixes.push(format!("mend resources.{error} in {}", quote(name)));
             }
             let mounts = &container.volume_mounts;
             check_container(name, &container.env, mounts, &volumes, &mut fixes);

@@ -1,0 +1,270 @@
+//! The Helm chart, with real Helm.
+
+use serde_json::{Value, json};
+use testbed::{
+    cluster::{Cluster, NAME},
+    eventually,
+    objects::{self, named, yaml},
+    pki::Ca,
+    process::Folder,
+    repo,
+    server::Server,
+    tools::{self, run},
+};
+
+use crate::support::{Ran, assert_has, binary, or_skip, program};
+
+const EVERYTHING: &str = "
+image: {repository: registry.example.com/fluid-admission, tag: '1'}
+imagePullSecrets: [{name: registry}]
+nodeSelector: {pool: system}
+tolerations: [{operator: Exists}]
+priorityClassName: system-cluster-critical
+podLabels: {team: platform}
+podAnnotations: {a: b}
+namespaceSelector: {matchExpressions: [{key: frozen, operator: DoesNotExist}]}
+failurePolicy: {pods: Ignore, rules: Fail}
+rules: {edit-ignored: off, thinruntime-terminating: warn}
+networkPolicy: {enabled: true, metricsFrom: [{namespaceSelector: {}}]}
+dashboard: {enabled: true}
+audit: {enabled: true}
+";
+
+fn template(values: &str) -> Ran {
+    let mut helm = tools::command("helm");
+    helm.args([
+        "template",
+        NAME,
+        "--namespace",
+        NAME,
+        "--kube-version=1.30.0",
+        "--values=-",
+    ]);
+    Ran::of(helm.arg(repo("deploy/chart")), values.as_bytes())
+}
+
+fn rendered(values: &str, kind: &str) -> Vec<Value> {
+    let ran = template(values);
+    assert_eq!(ran.code, 0, "{}", ran.stderr);
+    yaml(&ran.stdout)
+        .into_iter()
+        .filter(|object| object["kind"] == kind)
+        .collect()
+}
+
+fn helm(cluster: &Cluster, verb: &str, flags: &[&str], values: &str) -> Ran {
+    let mut helm = cluster.tool("helm");
+    helm.args([verb, NAME])
+        .arg(repo("deploy/chart"))
+        .args(["--namespace", NAME, "--values=-"]);
+    Ran::of(helm.args(flags), values.as_bytes())
+}
+
+fn is_helm_3() -> bool {
+    run(tools::command("helm").args(["version", "--short"])).starts_with("v3")
+}
+
+fn is_registered(cluster: &Cluster) -> bool {
+    Cluster::registrations()
+        .iter()
+        .any(|registration| cluster.api.get(registration).is_ok())
+}
+
+#[test]
+fn install_yaml_is_what_the_chart_renders() {
+    or_skip!(tools::have(&["helm"]).then_some(()));
+    let committed = std::fs::read_to_string(repo("deploy/install.yaml")).unwrap();
+    assert!(
+        yaml(&committed) == yaml(&template("createNamespace: true").stdout),
+        "run `make manifests`"
+    );
+    assert_eq!(
+        rendered("{}", "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]["image"],
+        concat!("fluid-admission:", env!("CARGO_PKG_VERSION"))
+    );
+}
+
+#[test]
+fn wrong_values_are_refused() {
+    or_skip!(tools::have(&["helm"]).then_some(()));
+    for (values, cause) in [
+        ("replicas: 3", "replicas"),
+        ("rules: {typo: warn}", "typo"),
+        ("rules: {name-invalid: maybe}", "name-invalid"),
+        ("failurePolicy: {pods: fail}", "failurePolicy"),
+        ("tls: {mode: secret}", "tls.secret"),
+    ] {
+        let ran = template(values);
+        assert_ne!(ran.code, 0, "{values}");
+        assert_has(&ran.stderr, cause);
+    }
+}
+
+#[test]
+fn cert_manager_mode_leaves_the_bundle_to_its_injector() {
+    or_skip!(tools::have(&["helm"]).then_some(()));
+    let values = "{tls: {mode: cert-manager}, serviceMonitor: {enabled: true}, alerts: {enabled: true, labels: {a: b}}}";
+    let certificate = rendered(values, "Certificate").pop().unwrap();
+    assert_eq!(
+        certificate["spec"]["dnsNames"],
+        json!(["fluid-admission.fluid-admission.svc"])
+    );
+    let pod = &rendered(values, "Deployment")[0]["spec"]["template"]["spec"];
+    assert_eq!(
+        pod["volumes"][0]["secret"]["secretName"],
+        certificate["spec"]["secretName"]
+    );
+    let registration = &rendered(values, "MutatingWebhookConfiguration")[0];
+    assert_eq!(
+        registration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"],
+        "fluid-admission/fluid-admission"
+    );
+    assert!(
+        !json!(rendered(values, "ClusterRole"))
+            .to_string()
+            .contains("webhookconfigurations")
+    );
+    assert_eq!(
+        rendered(values, "PrometheusRule")[0]["spec"]["groups"][0]["rules"]
+            .as_array()
+            .unwrap()
+            .len(),
+        5
+    );
+    assert_eq!(
+        rendered(values, "ServiceMonitor")[0]["spec"]["endpoints"][0]["port"],
+        "metrics"
+    );
+}
+
+#[test]
+fn install_upgrade_and_uninstall() {
+    or_skip!(tools::have(&["helm"]).then_some(()));
+    let mut cluster = or_skip!(Cluster::start(&[]));
+    cluster.add_crds(&objects::crds());
+    cluster.start_controllers();
+    let (api, scenario) = (&cluster.api, cluster.add_scenario("team-a"));
+    let worker = scenario.workload("pod-worker");
+    let namespace = cluster.add_namespace(NAME);
+    api.patch(
+        &namespace,
+        &json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}),
+    )
+    .ok();
+
+    // No kubelet runs the pods, which to Helm is the same as a wrong image.
+    let rollback = if is_helm_3() {
+        "--atomic"
+    } else {
+        "--rollback-on-failure"
+    };
+    assert_has(
+        &helm(&cluster, "install", &[rollback, "--timeout=8s"], "{}").stderr,
+        "uninstalled",
+    );
+    assert!(!is_registered(&cluster));
+
+    assert_eq!(helm(&cluster, "install", &[], "{}").code, 0);
+    eventually("the pods pass Pod Security", || {
+        api.list(&named("v1", "Pod", NAME, "")).len() >= 2
+    });
+    let server = cluster
+        .spawn_replica(binary(), &cluster.service_address(), 6443, &[])
+        .ready();
+    cluster.await_webhooks();
+
+    // With the server gone, a bundle that the upgrade wiped would stay wiped.
+    drop(server);
+    let config = || api.get(&Cluster::registrations()[0]).ok()["webhooks"][0].take();
+    let before = config();
+    let upgraded = helm(&cluster, "upgrade", &[], EVERYTHING);
+    assert_eq!(upgraded.code, 0, "{}", upgraded.stderr);
+    assert_eq!(
+        (&config()["clientConfig"], &config()["failurePolicy"]),
+        (&before["clientConfig"], &json!("Ignore"))
+    );
+
+    let pod = api
+        .get(&named("batch/v1", "CronJob", NAME, "fluid-admission-audit"))
+        .ok();
+    let pod = &pod["spec"]["jobTemplate"]["spec"]["template"]["spec"];
+    let mut as_pod = named("v1", "Pod", NAME, "audit");
+    as_pod["spec"] = pod.clone();
+    api.dry_run(&as_pod).ok();
+    api.create(&worker).ok();
+    let account = cluster.kubeconfig(&cluster.token(NAME, "fluid-admission-audit"), 6443);
+    let audit = Ran::of(
+        program()
+            .args(arguments(pod))
+            .args(["--kubeconfig", &account, "-ojson"]),
+        b"",
+    );
+    assert_eq!(
+        audit.json()["errors"],
+        json!([]),
+        "the CronJob's account may do all that it needs"
+    );
+    assert_eq!(
+        audit.rows("fixed"),
+        ["mend pod-metadata-stale Pod imagenet-worker-0"]
+    );
+
+    serves_from_a_secret(&cluster);
+
+    run(cluster
+        .tool("helm")
+        .args(["uninstall", NAME, "--namespace", NAME]));
+    assert!(!is_registered(&cluster));
+    eventually("pods are created without us", || {
+        api.dry_run(&scenario.workload("pod-master")).is_ok()
+    });
+}
+
+/// Runs the Deployment's own arguments, with only the addresses and the mount's path changed.
+fn serves_from_a_secret(cluster: &Cluster) {
+    let (ca, mount) = (Ca::default(), Folder::default());
+    let values = json!({"tls": {"mode": "secret", "secret": {"name": "mine", "caBundle": ca.pem()}}, "rules": {"edit-ignored": false}});
+    // The server has owned caBundle until now.
+    let upgraded = helm(
+        cluster,
+        "upgrade",
+        if is_helm_3() {
+            &[]
+        } else {
+            &["--force-conflicts"]
+        },
+        &values.to_string(),
+    );
+    assert_eq!(upgraded.code, 0, "{}", upgraded.stderr);
+    let pair = ca.issue("fluid-admission.fluid-admission.svc");
+    mount.write("tls/tls.crt", pair.certificate);
+    mount.write("tls/tls.key", pair.key);
+
+    let deployment = cluster
+        .api
+        .get(&named("apps/v1", "Deployment", NAME, NAME))
+        .ok();
+    let arguments =
+        arguments(&deployment["spec"]["template"]["spec"]).filter(|flag| !flag.contains("listen="));
+    let account = cluster.kubeconfig(&cluster.token(NAME, NAME), 6443);
+    let mut serve = program();
+    serve
+        .current_dir(mount.path())
+        .args(arguments.map(|flag| flag.replace("=/tls", "=tls")));
+    let _server = Server::spawn(serve.args([
+        "--listen",
+        &cluster.service_address(),
+        "--kubeconfig",
+        &account,
+    ]))
+    .ready();
+    cluster.await_webhooks();
+}
+
+fn arguments(pod: &Value) -> impl Iterator<Item = &str> {
+    pod["containers"][0]["args"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|flag| flag.as_str().unwrap())
+}

@@ -1,0 +1,289 @@
+//! `fluid-admission check`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use testbed::{
+    objects::{Scenario, capture, fixture, replacing, yaml},
+    process::Folder,
+    repo,
+};
+
+use crate::support::{Ran, assert_has, cases, documents, program};
+
+fn check(input: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
+    Ran::of(program().args(["check", "-"]).args(flags), input.as_ref())
+}
+
+fn case(name: &str) -> String {
+    fixture(&format!("cases/{name}.yaml"))
+}
+
+#[test]
+fn each_case_gets_the_servers_verdict_in_any_order() {
+    for case in cases() {
+        let ran = check(&case.text, &["-n", "demo", "-o", "json"]);
+        let mut rows = ran.rows("findings");
+        assert!(
+            rows.last()
+                .map_or("clean", String::as_str)
+                .starts_with(&case.expected),
+            "{}: {rows:?}",
+            case.name
+        );
+        assert_eq!(
+            ran.code,
+            i32::from(case.expected.starts_with("deny")),
+            "{}",
+            case.name
+        );
+
+        let mut objects = yaml(&case.text);
+        let ids: std::collections::HashSet<_> = objects
+            .iter()
+            .map(|o| (&o["kind"], &o["metadata"]["name"]))
+            .collect();
+        let has_update = ids.len() < objects.len();
+        if !has_update {
+            objects.reverse();
+            let mut reversed =
+                check(documents(&objects), &["-n", "demo", "-o", "json"]).rows("findings");
+            reversed.sort();
+            rows.sort();
+            assert_eq!(reversed, rows, "{}", case.name);
+        }
+    }
+}
+
+#[test]
+fn modes_and_strictness_set_the_exit_code() {
+    let (denied, repaired) = (
+        case("mount-without-volume"),
+        case("component-omitted-by-class"),
+    );
+    for (input, flags, code) in [
+        (&denied, &[][..], 1),
+        (&denied, &["--rule=volume-missing=warn"], 0),
+        (&denied, &["--rule=volume-missing=warn", "--strict"], 1),
+        (&denied, &["--rule=volume-missing=off", "--strict"], 0),
+        (&denied, &["--rule=typo=off"], 2),
+        (&repaired, &[], 0),
+        (&repaired, &["--strict"], 1),
+    ] {
+        assert_eq!(check(input, flags).code, code, "{flags:?}");
+    }
+}
+
+#[test]
+fn a_finding_names_its_file_and_object() {
+    let folder = Folder::default();
+    let file = folder.write("nested/data.YML", case("name-starts-with-digit"));
+    folder.write("notes.txt", "{ not yaml");
+    folder.write(".hidden/broken.yaml", "{ not yaml");
+    let run = |flags: &[&str]| Ran::of(program().arg("check").arg(folder.path()).args(flags), b"");
+    assert_has(
+        &run(&[]).stdout,
+        &format!("{file}: Dataset default/2024-images\n  deny [name-invalid] metadata.name: "),
+    );
+    let mut finding = run(&["-ojson"]).json()["findings"][0].take();
+    assert_has(
+        finding["message"].take().as_str().unwrap(),
+        "start with a letter",
+    );
+    let expected = json!({
+        "rule": "name-invalid", "mode": "deny", "kind": "Dataset", "namespace": "default",
+        "name": "2024-images", "file": file, "field": "metadata.name", "message": null,
+    });
+    assert_eq!(finding, expected);
+}
+
+#[test]
+fn it_shows_what_each_pod_gets_and_from_which_layer() {
+    let ran = Ran::of(
+        program()
+            .args(["check", "--strict", "-ojson"])
+            .arg(repo("examples/objects")),
+        b"",
+    );
+    assert_eq!(ran.code, 0);
+    let pods = ran.json()["runtimes"][0]["pods"].take();
+    let layer = |pod: usize, name: &str| {
+        let gets = pods[pod]["gets"].as_array().unwrap();
+        gets.iter()
+            .find(|gift| gift["name"] == name)
+            .map(|gift| gift["from"].as_str().unwrap())
+    };
+    assert_eq!(
+        [0, 1, 2, 3].map(|pod| pods[pod]["target"].as_str().unwrap()),
+        ["master", "worker", "client", "loader"]
+    );
+    assert_eq!(
+        [layer(0, "tier"), layer(1, "tier")],
+        [None, Some("runtime.worker")]
+    );
+    assert_eq!(layer(3, "team-registry"), Some("runtime"));
+    assert_eq!(layer(3, "render-config"), Some("class.worker"));
+    assert_eq!(
+        layer(3, "/etc/fluid/secrets/s3-credentials"),
+        Some("dataset")
+    );
+}
+
+#[test]
+fn pods_jobs_and_reviews_get_a_diff_coloured_only_on_request() {
+    let scenario = Scenario::new("team-a");
+    let workloads = [
+        scenario.workload("pod-worker"),
+        scenario.workload("job-loader"),
+        capture("pod-master"),
+    ];
+    let input = documents(
+        &[
+            &scenario.objects()[..],
+            &workloads,
+            &[capture("thinruntime-adopt-terminating")],
+        ]
+        .concat(),
+    );
+    let ran = check(&input, &[]);
+    for heading in [
+        "Pod team-a/imagenet-worker-0",
+        "Job team-a/warm-loader-job",
+        "Pod team-a/imagenet-master-0",
+    ] {
+        assert_has(&ran.stdout, &format!("{heading} is patched:"));
+    }
+    assert_has(&ran.stdout, "\n+    cost-center: vision\n");
+    assert_has(&ran.stdout, "deny [thinruntime-adoption]");
+    assert!(!ran.stdout.contains('\u{1b}'));
+
+    let coloured = |variables: &[&str]| {
+        let mut check = program();
+        check
+            .envs(variables.iter().map(|name| (name, "1")))
+            .args(["check", "-"]);
+        Ran::of(&mut check, input.as_bytes())
+            .stdout
+            .contains('\u{1b}')
+    };
+    assert!(coloured(&["CLICOLOR_FORCE"]) && !coloured(&["CLICOLOR_FORCE", "NO_COLOR"]));
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_result() {
+    let clean = ["class", "imagenet"]
+        .map(|name| fs::read_to_string(repo(&format!("examples/objects/{name}.yaml"))).unwrap());
+    let clean = clean.join("---\n");
+    let utf16 = |to_bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{}", clean.replace('\n', "\r\n"))
+            .encode_utf16()
+            .flat_map(to_bytes)
+            .collect::<Vec<u8>>()
+    };
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": yaml(&clean)});
+    let other_kinds =
+        "apiVersion: v1\nkind: Service\nmetadata: {name: 7}\n---\nreplicaCount: 2\n---\n";
+    let expected = check(&clean, &["-ojson"]).json();
+    for (name, input) in [
+        ("CRLF", clean.replace('\n', "\r\n").into_bytes()),
+        ("BOM", format!("\u{feff}{clean}").into_bytes()),
+        ("UTF-16LE", utf16(u16::to_le_bytes)),
+        ("UTF-16BE", utf16(u16::to_be_bytes)),
+        (
+            "empty documents",
+            format!("---\n# Source: a.yaml\n---\n{clean}---\n\n...\n").into_bytes(),
+        ),
+        (
+            "null fields",
+            clean
+                .replace(
+                    "  master: {replicas: 3}",
+                    "  master: {replicas: 3}\n  client:\n  volumes:",
+                )
+                .into_bytes(),
+        ),
+        ("other kinds", format!("{other_kinds}{clean}").into_bytes()),
+        (
+            "List",
+            format!("{list:#}").replace("\n  ", "\n\t").into_bytes(),
+        ),
+        (
+            "many documents",
+            format!("{}{clean}", other_kinds.repeat(1000)).into_bytes(),
+        ),
+    ] {
+        let result = check(input, &["-ojson"]).json();
+        for part in ["findings", "runtimes", "objects"] {
+            assert_eq!(result[part], expected[part], "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_leading_zero_is_octal_as_for_kubectl() {
+    let class = fs::read_to_string(repo("examples/objects/class.yaml")).unwrap();
+    let class = class.replace("emptyDir: {}", "secret: {secretName: s, defaultMode: 0755}");
+    let runtime = replacing(
+        &Scenario::new("x").runtime,
+        r#"ClassName":"x"#,
+        r#"ClassName":"blockcache"#,
+    );
+    let gets = check(format!("{class}---\n{runtime}"), &["-ojson"]).json()["runtimes"][0]["pods"]
+        [3]["gets"]
+        .take();
+    let volume = gets
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|gift| gift["name"] == "rendered-config");
+    assert_eq!(
+        volume.unwrap()["value"]["secret"]["defaultMode"],
+        Value::from(493)
+    );
+}
+
+#[test]
+fn a_file_that_can_not_be_read_is_named_with_its_line() {
+    let head =
+        "---\n---\napiVersion: data.fluid.io/v1alpha1\nkind: CacheRuntime\nmetadata: {name: a}\n";
+    let list = "kind: List\nitems:\n- {}\n- apiVersion: v1\n  kind: Pod\n  metadata:\n    labels:\n      a: 1\n";
+    let bomb = (1..30).fold("a0: &a0 [x, x]\n".to_owned(), |text, i| {
+        format!("{text}a{i}: &a{i} [*a{0}, *a{0}]\n", i - 1)
+    });
+    for (input, expected) in [
+        (format!("{head}spec:\n  a: b\n c: d\n"), "<stdin>:8: "),
+        (
+            format!("{head}spec:\n  worker:\n    replicas: many\n"),
+            "<stdin>:8: spec.worker.replicas: invalid type",
+        ),
+        (
+            format!("{head}spec:\n  podMetadata:\n    labels:\n      a: b\n      c: true\n"),
+            "<stdin>:10: spec.podMetadata.labels.c: ",
+        ),
+        (list.into(), "<stdin>:8: metadata.labels.a: "),
+        ("kind: Dataset\n".into(), "<stdin>:1: apiVersion is missing"),
+        (
+            "Error: chart not found for\n".replace(": ", " "),
+            "<stdin>:1: expected a Kubernetes object",
+        ),
+        ("[".repeat(100_000), "<stdin>:1: "),
+        (bomb, "budget"),
+    ] {
+        let ran = check(input, &[]);
+        assert_eq!((ran.code, ran.stdout.as_str()), (2, ""), "{expected}");
+        assert_has(&ran.stderr, expected);
+    }
+}
+
+#[test]
+fn completions_cover_the_commands() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = Ran::of(program().args(["completions", shell]), b"").stdout;
+        assert!(
+            ["tls-secret", "strict", "all-namespaces"]
+                .iter()
+                .all(|flag| script.contains(flag)),
+            "{shell}"
+        );
+    }
+}

@@ -1,0 +1,76 @@
+//! Events, for the warnings that would otherwise reach only a controller.
+
+use serde_json::{Value, json};
+use testbed::{
+    cluster::Cluster,
+    eventually,
+    objects::{Scenario, named, replacing, with},
+};
+
+use crate::support::{assert_has, binary, or_skip};
+
+#[test]
+fn skips_and_refusals_become_one_event_each_and_dry_runs_none() {
+    let cluster = or_skip!(Cluster::with_fluid());
+    let (api, mut scenario) = (&cluster.api, Scenario::new("team-a"));
+    scenario.class = replacing(&scenario.class, "inheritFrom", "typo");
+    scenario.runtime = with(
+        &scenario.runtime,
+        "spec: {podMetadata: {labels: {job-name: x}}}",
+    );
+    cluster.add_namespace("team-a");
+    api.apply_all(&scenario.objects());
+    let server = cluster.serve(binary(), &[]);
+
+    api.dry_run(&scenario.workload("pod-master")).ok();
+    for replica in 0..5 {
+        api.create(&with(
+            &scenario.workload("pod-worker"),
+            &format!("metadata: {{name: w{replica}}}"),
+        ))
+        .ok();
+    }
+    assert_eq!(api.create(&scenario.workload("job-loader")).code, 403);
+    let thin = api.create(&scenario.thin_runtime("view", "old")).ok();
+    api.delete(&thin).ok();
+    api.patch(
+        &thin,
+        &json!([{"op": "replace", "path": "/metadata/ownerReferences/0/uid", "value": "new"}]),
+    );
+
+    let events = || api.list(&named("v1", "Event", "team-a", ""));
+    // They are sent in order, so with the last one all are there.
+    eventually("the last Event is stored", || {
+        events()
+            .iter()
+            .any(|event| event["reason"] == "AdoptionRefused")
+    });
+    let uid = api.get(&scenario.runtime).ok()["metadata"]["uid"].take();
+    let describe = |event: &Value| {
+        let (object, message) = (&event["involvedObject"], event["message"].as_str().unwrap());
+        assert_eq!(event["type"], "Warning");
+        assert_eq!(
+            object["uid"],
+            if object["kind"] == "Dataset" {
+                json!("new")
+            } else {
+                uid.clone()
+            }
+        );
+        format!(
+            "{} {}",
+            event["reason"].as_str().unwrap(),
+            message.split(' ').next().unwrap()
+        )
+    };
+    let described: std::collections::BTreeSet<_> = events().iter().map(describe).collect();
+    let expected = [
+        "AdoptionRefused [thinruntime-adoption]",
+        "LoaderRefused loader:",
+        "SettingSkipped worker:",
+    ];
+    assert_eq!(Vec::from_iter(described), expected);
+    // One fewer if the ten-minute period turned over meanwhile.
+    assert!(server.metric("events_total", &["duplicate"]) >= 3);
+    assert_has(&json!(events()).to_string(), "typo");
+}

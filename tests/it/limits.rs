@@ -1,0 +1,167 @@
+//! Callers that hog connections or memory.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    sync::Arc,
+    thread,
+};
+
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned, pki_types::CertificateDer,
+};
+use testbed::{eventually, objects::capture};
+
+use crate::support::{Standalone, assert_has};
+
+/// deploy/chart/values.yaml.
+const MEMORY_LIMIT_MIB: f64 = 256.0;
+
+struct Hog {
+    config: Arc<ClientConfig>,
+    address: String,
+}
+
+impl Hog {
+    #[allow(deprecated, reason = "the server uses ring too")]
+    fn of(webhook: &Standalone) -> Self {
+        let certificate =
+            pem::parse(std::fs::read(webhook.folder.join("certs/tls.crt")).unwrap()).unwrap();
+        let mut roots = RootCertStore::empty();
+        roots
+            .add(CertificateDer::from(certificate.into_contents()))
+            .unwrap();
+        let config = ClientConfig::builder()
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        Self {
+            config: config.into(),
+            address: webhook.server.address.clone(),
+        }
+    }
+
+    /// Promises `declared` bytes, and sends `sent` of them.
+    fn stall(&self, declared: usize, sent: usize) -> impl Read + use<> {
+        let tls = ClientConnection::new(Arc::clone(&self.config), "localhost".try_into().unwrap())
+            .unwrap();
+        let mut stream = StreamOwned::new(tls, TcpStream::connect(&self.address).unwrap());
+        let head = format!(
+            "POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: {declared}\r\n\r\n"
+        );
+        stream
+            .write_all((head + &" ".repeat(sent)).as_bytes())
+            .unwrap();
+        stream
+    }
+}
+
+#[track_caller]
+fn assert_serves(webhook: &Standalone) {
+    let fresh = webhook
+        .server
+        .client(&std::fs::read_to_string(webhook.folder.join("certs/tls.crt")).unwrap());
+    // With one second allowed, a review that had to wait for the hogs would fail.
+    for client in [&webhook.client, &fresh] {
+        assert_eq!(
+            client
+                .post("/mutate?timeout=1s", &capture("pod-worker"))
+                .ok()["response"]["patchType"],
+            "JSONPatch"
+        );
+    }
+}
+
+#[track_caller]
+fn assert_within_memory(webhook: &Standalone) {
+    let peak = webhook.server.process.memory_mib("VmHWM");
+    assert!(peak < MEMORY_LIMIT_MIB, "{peak} MiB");
+    eprintln!("peak: {peak:.0} MiB");
+}
+
+#[test]
+fn idle_connections_and_stalled_handshakes_make_way() {
+    let webhook = Standalone::of_scenario(&[]);
+    assert_serves(&webhook);
+    let connect = |i| {
+        let mut stream = TcpStream::connect(&webhook.server.address).unwrap();
+        stream
+            .write_all(if i % 2 == 0 { b"" } else { b"\x16\x03\x01" })
+            .unwrap();
+        stream
+    };
+    let mut hogs: Vec<_> = (0..600).map(connect).collect();
+    assert_serves(&webhook);
+    assert!(
+        webhook
+            .server
+            .metric("rejections_total", &["connection_limit"])
+            > 0
+    );
+    assert_eq!(
+        hogs.pop().unwrap().read(&mut [0]).unwrap_or_default(),
+        0,
+        "a stalled handshake is closed"
+    );
+}
+
+#[test]
+fn slow_bodies_time_out_and_hold_nobody_up() {
+    let webhook = Standalone::of_scenario(&[]);
+    let hog = Hog::of(&webhook);
+    let stall = |i| {
+        if i % 50 == 0 {
+            hog.stall(8 << 20, 100_000)
+        } else {
+            hog.stall(64_000, 63_000)
+        }
+    };
+    let mut hogs: Vec<_> = (0..300).map(stall).collect();
+    assert_serves(&webhook);
+    let mut answer = [0; 12];
+    hogs.pop().unwrap().read_exact(&mut answer).unwrap();
+    assert_has(str::from_utf8(&answer).unwrap(), "408");
+    assert_within_memory(&webhook);
+}
+
+#[test]
+fn many_of_the_largest_bodies_stay_within_the_memory_limit() {
+    let webhook = Standalone::of_scenario(&[]);
+    let mut padded = capture("pod-worker");
+    padded["request"]["object"]["metadata"]["annotations"]["padding"] =
+        "x".repeat(8_300_000).into();
+    // Nearly as many values as are allowed, in the shape that is largest once parsed.
+    let mut dense = capture("cacheruntime-create");
+    dense["request"]["object"]["spec"]["worker"]["env"] =
+        vec![serde_json::json!({"a": {"b": {}}}); 16_000].into();
+    let bodies = [padded.to_string(), dense.to_string()];
+    thread::scope(|scope| {
+        let send = |body: &String| {
+            webhook.client.send(
+                "POST",
+                "/mutate?timeout=30s",
+                "application/json",
+                body.as_bytes(),
+            )
+        };
+        let senders: Vec<_> = bodies
+            .iter()
+            .cycle()
+            .take(48)
+            .map(|body| scope.spawn(move || send(body)))
+            .collect();
+        eventually("all are answered", || {
+            assert!(
+                webhook
+                    .client
+                    .post("/mutate", &capture("pod-worker"))
+                    .is_ok()
+            );
+            senders.iter().all(thread::ScopedJoinHandle::is_finished)
+        });
+        let answered = senders
+            .into_iter()
+            .filter_map(|sender| sender.join().unwrap().ok());
+        assert!(answered.filter(testbed::http::Reply::is_ok).count() >= 24);
+    });
+    assert_within_memory(&webhook);
+}

@@ -1,0 +1,24 @@
+//! The binary as users run it. One test program, because each extra one links kube again.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "these are tests"
+)]
+
+mod audit;
+mod captures;
+mod chart;
+mod check;
+mod docs;
+mod events;
+mod faults;
+mod gaps;
+mod limits;
+mod monitoring;
+mod requests;
+mod rules;
+mod support;
+mod tls_files;
+mod tls_managed;

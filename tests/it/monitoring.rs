@@ -1,0 +1,110 @@
+//! The alerts and the dashboard, against promtool and a real Prometheus.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use testbed::{
+    eventually,
+    http::Client,
+    objects::{with, yaml},
+    process::{Folder, Process},
+    repo, tools,
+};
+
+use crate::support::{or_skip, shared};
+
+fn chart_file(name: &str) -> Value {
+    yaml(&fs::read_to_string(repo("deploy/chart/files").join(name)).unwrap()).remove(0)
+}
+
+fn expressions(value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(fields) if fields.contains_key("expr") => {
+            vec![fields["expr"].as_str().unwrap().into()]
+        }
+        Value::Object(fields) => fields.values().flat_map(expressions).collect(),
+        Value::Array(items) => items.iter().flat_map(expressions).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn each_alert_fires_when_it_should_and_not_before() {
+    or_skip!(tools::have(&["promtool"]).then_some(()));
+    let output = tools::run(
+        tools::command("promtool")
+            .args(["test", "rules"])
+            .arg(repo("tests/fixtures/alerts.yaml")),
+    );
+    assert!(output.contains("SUCCESS"), "{output}");
+}
+
+#[test]
+fn every_query_finds_what_the_server_exports() {
+    or_skip!(tools::have(&["prometheus"]).then_some(()));
+    let (cluster, server) = or_skip!(shared());
+    let scenario = cluster.add_scenario("monitored");
+    cluster.api.dry_run(&scenario.workload("pod-worker")).ok();
+    cluster
+        .api
+        .dry_run(&with(&scenario.dataset, "metadata: {name: 1st}"));
+    cluster.caller(server).post("/mutate", &json!({}));
+
+    let folder = Folder::default();
+    let config = json!({"scrape_configs": [{
+        "job_name": "fluid-admission",
+        "scrape_interval": "1s",
+        "static_configs": [{"targets": [server.admin.base.strip_prefix("http://")]}],
+    }]});
+    let address = format!("{}:9090", cluster.ip);
+    let mut prometheus = tools::command("prometheus");
+    prometheus.args([
+        "--config.file",
+        &folder.write("config.yaml", config.to_string()),
+        "--web.listen-address",
+        &address,
+    ]);
+    let _prometheus =
+        Process::start(prometheus.args(["--storage.tsdb.path", &folder.join("data")]));
+    let client = Client::plain(&address);
+    eventually("Prometheus is ready", || client.answers("/-/ready"));
+    let series = |query: &str| {
+        let form = query.bytes().fold("query=".to_owned(), |form, byte| {
+            format!("{form}%{byte:02x}")
+        });
+        let reply = client.send(
+            "POST",
+            "/api/v1/query",
+            "application/x-www-form-urlencoded",
+            form.as_bytes(),
+        );
+        reply.unwrap().ok()["data"]["result"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+
+    let panels = expressions(&chart_file("dashboard.json"));
+    let alerts = expressions(&chart_file("alerts.yaml"));
+    assert_eq!((panels.len(), alerts.len()), (14, 5));
+    for query in &panels {
+        eventually(query, || {
+            series(&query.replace("$__rate_interval", "1m")) > 0
+        });
+    }
+    for alert in &alerts {
+        // Without its threshold it must find series, or it could never fire.
+        let measured = match alert.strip_prefix("absent") {
+            Some(present) => present,
+            None => alert
+                .rsplit_once(['<', '>', '='])
+                .unwrap()
+                .0
+                .trim_end_matches('='),
+        };
+        eventually(measured, || series(measured) > 0);
+        let firing = series(alert);
+        // Our own bad request and other tests' load may move the two that follow traffic.
+        assert!(firing == 0 || alert.contains("rate("), "{alert}");
+    }
+}

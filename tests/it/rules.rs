@@ -1,0 +1,161 @@
+//! The rules, through a real API server. Their boundaries are tested in src/validate.
+
+use serde_json::{Value, json};
+use testbed::{
+    eventually,
+    http::Reply,
+    objects::{FLUID, Scenario, named, replacing, with, yaml},
+};
+
+use crate::support::{assert_has, cases, or_skip, shared};
+
+/// As a case's `# expect:` line has it.
+fn verdict(reply: &Reply) -> String {
+    let rule = |text: &str| text.split(['[', ']']).nth(1).unwrap().to_owned();
+    match (reply.code, reply.warnings.as_slice()) {
+        (403, _) => format!("deny {}", rule(reply.json["message"].as_str().unwrap())),
+        (200 | 201, []) => "clean".into(),
+        (200 | 201, [warning]) => format!("warn {}", rule(warning)),
+        _ => format!("{reply:?}"),
+    }
+}
+
+#[test]
+fn each_case_gets_its_verdict() {
+    let (cluster, _) = or_skip!(shared());
+    for (number, case) in cases().into_iter().enumerate() {
+        let own = format!("case-{number}");
+        cluster.add_namespace(&own);
+        let mut objects = yaml(&case.text.replace("demo", &own).replace("plain", &own));
+        for object in objects
+            .iter_mut()
+            .filter(|object| object["kind"] != "CacheRuntimeClass")
+        {
+            object["metadata"]["namespace"] = own.as_str().into();
+        }
+        let judged = objects.pop().unwrap();
+        cluster.api.apply_all(&objects);
+        assert_eq!(
+            verdict(&cluster.api.apply(&judged)),
+            case.expected,
+            "{}",
+            case.name
+        );
+    }
+}
+
+#[test]
+fn repairs_are_stored_and_survive_the_unchanged_manifest() {
+    let (cluster, _) = or_skip!(shared());
+    let scenario = Scenario::new("repairs");
+    cluster.add_namespace("repairs");
+    cluster
+        .api
+        .apply(&with(&scenario.class, "topology: {client: null}"))
+        .ok();
+    let load = with(
+        &named(FLUID, "DataLoad", "repairs", "warm"),
+        "spec: {dataset: {name: imagenet}}",
+    );
+    for (manifest, field, value) in [
+        (&scenario.runtime, "/spec/client/disabled", json!(true)),
+        (&load, "/spec/dataset/namespace", json!("repairs")),
+    ] {
+        let created = cluster.api.create(manifest).ok();
+        assert_eq!(created.pointer(field), Some(&value));
+        let mut again = manifest.clone();
+        again["metadata"]["resourceVersion"] = created["metadata"]["resourceVersion"].clone();
+        assert_eq!(
+            cluster.api.replace(&again).ok().pointer(field),
+            Some(&value)
+        );
+    }
+    let enabled = cluster.api.patch(
+        &scenario.runtime,
+        &json!({"spec": {"client": {"disabled": false}}}),
+    );
+    assert_eq!(verdict(&enabled), "deny component-missing");
+}
+
+#[test]
+fn an_object_from_before_the_install_can_be_labelled_scaled_finalized_and_deleted() {
+    let (cluster, _) = or_skip!(shared());
+    let (api, scenario) = (&cluster.api, Scenario::new("legacy"));
+    let namespace = cluster.add_namespace("legacy");
+    let skip = |value: Value| {
+        api.patch(
+            &namespace,
+            &json!({"metadata": {"labels": {"admission.fluid.io/skip": value}}}),
+        )
+        .ok()
+    };
+    api.apply(&with(&scenario.class, "topology: {client: null}"))
+        .ok();
+    let broken = with(
+        &replacing(&scenario.runtime, "imagenet", &"r".repeat(43)),
+        "spec: {worker: {podMetadata: {labels: {a: b c}}, volumeMounts: [{name: absent, mountPath: /a}]}}",
+    );
+    skip("true".into());
+    eventually("it slips in", || api.create(&broken).is_ok());
+    skip(Value::Null);
+    let twin = replacing(&broken, "rr", "ss");
+    eventually("the rules apply again", || api.dry_run(&twin).code == 403);
+    let denial = api.dry_run(&twin).text;
+    for rule in [
+        "[name-invalid]",
+        "[pod-metadata-invalid]",
+        "[volume-missing]",
+    ] {
+        assert_has(&denial, rule);
+    }
+
+    for change in [
+        json!({"metadata": {"labels": {"a": "b"}}}),
+        json!({"spec": {"worker": {"replicas": 3}}}),
+        json!({"metadata": {"finalizers": ["example.com/hold"]}}),
+    ] {
+        assert_eq!(verdict(&api.patch(&broken, &change)), "clean", "{change}");
+    }
+    assert_eq!(verdict(&api.delete(&broken)), "clean");
+    assert_eq!(
+        verdict(&api.patch(&broken, &json!({"metadata": {"finalizers": null}}))),
+        "clean"
+    );
+    assert_eq!(api.get(&broken).code, 404);
+}
+
+#[test]
+fn deleting_what_is_in_use_draws_a_warning() {
+    let (cluster, _) = or_skip!(shared());
+    let scenario = cluster.add_scenario("in-use");
+    let dataset = cluster.api.create(&scenario.reference("view")).ok();
+    let thin = scenario.thin_runtime("view", dataset["metadata"]["uid"].as_str().unwrap());
+    cluster.api.create(&thin).ok();
+    assert_eq!(
+        verdict(&cluster.api.delete(&thin)),
+        "warn thinruntime-in-use"
+    );
+    assert_eq!(
+        verdict(&cluster.api.delete(&scenario.class)),
+        "warn class-missing"
+    );
+}
+
+#[test]
+fn users_text_can_not_make_the_api_server_drop_a_warning() {
+    let (cluster, _) = or_skip!(shared());
+    let scenario = cluster.add_scenario("text");
+    let mut runtime = replacing(&scenario.runtime, "imagenet", "other");
+    let hostile = format!("a\n\u{1b}[31m\u{85}\"\\{}", "é".repeat(5000));
+    runtime["spec"]["podMetadata"]["labels"] = json!({ &hostile: "x" });
+    assert_eq!(
+        verdict(&cluster.api.dry_run(&runtime)),
+        "warn pod-metadata-invalid"
+    );
+
+    runtime["spec"]["podMetadata"]["labels"] =
+        (0..100).map(|i| (format!("key-{i}"), "a b")).collect();
+    let warnings = cluster.api.dry_run(&runtime).warnings;
+    let (last, shown) = warnings.split_last().unwrap();
+    assert_has(last, &format!("{} more warnings", 100 - shown.len()));
+}

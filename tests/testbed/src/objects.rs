@@ -1,0 +1,188 @@
+//! Objects to apply: fixtures, and variations on them.
+
+use std::fs;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+
+use crate::repo;
+
+pub const FLUID: &str = "data.fluid.io/v1alpha1";
+pub const REGISTRATION: &str = "admissionregistration.k8s.io/v1";
+pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
+
+pub fn yaml(text: &str) -> Vec<Value> {
+    serde_saphyr::from_multiple(text).unwrap()
+}
+
+pub fn fixture(path: &str) -> String {
+    fs::read_to_string(repo("tests/fixtures").join(path)).unwrap()
+}
+
+/// An AdmissionReview that the API server sent while Fluid's controllers ran.
+pub fn capture(name: &str) -> Value {
+    serde_json::from_str(&fixture(&format!("reviews/{name}.json"))).unwrap()
+}
+
+pub fn named(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
+    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
+    if !namespace.is_empty() {
+        object["metadata"]["namespace"] = namespace.into();
+    }
+    object
+}
+
+/// The object with a merge patch, written in YAML, applied.
+pub fn with(object: &Value, patch: &str) -> Value {
+    let mut object = object.clone();
+    json_patch::merge(&mut object, &serde_saphyr::from_str(patch).unwrap());
+    object
+}
+
+pub fn replacing(object: &Value, from: &str, to: &str) -> Value {
+    serde_json::from_str(&object.to_string().replace(from, to)).unwrap()
+}
+
+/// The `name` of each entry in a list.
+pub fn names(list: &Value) -> Vec<&str> {
+    let entries = list.as_array().into_iter().flatten();
+    entries
+        .map(|entry| entry["name"].as_str().unwrap())
+        .collect()
+}
+
+pub fn decode(base64: &Value) -> String {
+    String::from_utf8(
+        BASE64_STANDARD
+            .decode(base64.as_str().unwrap_or_default())
+            .unwrap(),
+    )
+    .unwrap()
+}
+
+pub fn encode(text: &str) -> String {
+    BASE64_STANDARD.encode(text)
+}
+
+/// The review's object, with the answer's patch applied.
+pub fn patched(review: &Value, answer: &Value) -> Value {
+    let mut object = review["request"]["object"].clone();
+    if let Some(patch) = answer["response"].get("patch") {
+        let patch: json_patch::Patch = serde_json::from_str(&decode(patch)).unwrap();
+        json_patch::patch(&mut object, &patch).unwrap();
+    }
+    object
+}
+
+/// The objects behind the captures, in a namespace and with a class of their own.
+pub struct Scenario {
+    pub namespace: String,
+    pub class: Value,
+    pub dataset: Value,
+    pub runtime: Value,
+}
+
+impl Scenario {
+    pub fn new(namespace: &str) -> Self {
+        let text = fixture("scenario.yaml").replace("team-a", namespace);
+        let all = yaml(&text);
+        let of = |kind| all.iter().find(|object| object["kind"] == kind).unwrap();
+        let inherit =
+            r#"{admission.fluid.io/data-operations: "[{name: DataLoad, inheritFrom: worker}]"}"#;
+        Self {
+            namespace: namespace.into(),
+            class: with(
+                of("CacheRuntimeClass"),
+                &format!("metadata: {{name: {namespace}, annotations: {inherit}}}"),
+            ),
+            dataset: of("Dataset").clone(),
+            runtime: with(
+                of("CacheRuntime"),
+                &format!("spec: {{runtimeClassName: {namespace}}}"),
+            ),
+        }
+    }
+
+    pub fn objects(&self) -> [Value; 3] {
+        [
+            self.class.clone(),
+            self.dataset.clone(),
+            self.runtime.clone(),
+        ]
+    }
+
+    /// A captured review, moved to this namespace.
+    pub fn review(&self, name: &str) -> Value {
+        replacing(&capture(name), "team-a", &self.namespace)
+    }
+
+    /// A captured pod or Job, as its controller would send it.
+    pub fn workload(&self, name: &str) -> Value {
+        with(
+            &self.review(name)["request"]["object"],
+            "{metadata: {managedFields: null}, status: null}",
+        )
+    }
+
+    pub fn reference(&self, name: &str) -> Value {
+        let mount = format!(
+            "spec: {{mounts: [{{name: m, mountPoint: 'dataset://{}/imagenet'}}]}}",
+            self.namespace
+        );
+        with(&named(FLUID, "Dataset", &self.namespace, name), &mount)
+    }
+
+    /// The ThinRuntime of a reference Dataset, with Fluid's finalizer.
+    pub fn thin_runtime(&self, name: &str, owner_uid: &str) -> Value {
+        let mut thin = named(FLUID, "ThinRuntime", &self.namespace, name);
+        thin["metadata"]["finalizers"] = json!(["thin-runtime-controller-finalizer"]);
+        thin["metadata"]["ownerReferences"] = json!([{"apiVersion": FLUID, "kind": "Dataset", "name": name, "uid": owner_uid, "controller": true}]);
+        thin
+    }
+}
+
+/// Enough of Fluid's CRDs to store any object.
+pub fn minimal_crds() -> Vec<Value> {
+    let crd = |kind: &str| {
+        let plural = crate::api::plural(kind);
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.data.fluid.io")},
+            "spec": {
+                "group": "data.fluid.io",
+                "scope": if kind == "CacheRuntimeClass" { "Cluster" } else { "Namespaced" },
+                "names": {"kind": kind, "plural": plural},
+                "versions": [{
+                    "name": "v1alpha1", "served": true, "storage": true,
+                    "subresources": {"status": {}},
+                    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+                }],
+            },
+        })
+    };
+    [
+        "CacheRuntimeClass",
+        "CacheRuntime",
+        "Dataset",
+        "DataLoad",
+        "ThinRuntime",
+    ]
+    .map(crd)
+    .into()
+}
+
+/// Fluid's own CRDs if `FLUID_CRDS` names their folder.
+pub fn crds() -> Vec<Value> {
+    let Some(folder) = std::env::var_os("FLUID_CRDS") else {
+        return minimal_crds();
+    };
+    let real = |minimal: &Value| {
+        let file = format!(
+            "data.fluid.io_{}.yaml",
+            minimal["spec"]["names"]["plural"].as_str().unwrap()
+        );
+        yaml(&fs::read_to_string(std::path::Path::new(&folder).join(file)).unwrap()).remove(0)
+    };
+    minimal_crds().iter().map(real).collect()
+}
