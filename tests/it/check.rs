@@ -4,12 +4,12 @@ use std::fs;
 
 use serde_json::{Value, json};
 use testbed::{
-    objects::{Scenario, capture, fixture, replacing, yaml},
+    objects::{Scenario, capture, documents, fixture, replacing, yaml},
     process::Folder,
     repo,
 };
 
-use crate::support::{Ran, assert_has, cases, documents, program};
+use crate::support::{Ran, assert_has, cases, program};
 
 fn check(input: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
     Ran::of(program().args(["check", "-"]).args(flags), input.as_ref())

@@ -84,6 +84,12 @@ fn every_query_finds_what_the_server_exports() {
             .len()
     };
 
+    let page = fs::read_to_string(repo("docs/metrics.md")).unwrap();
+    let exported = server.admin.get("/metrics").text;
+    for metric in exported.lines().filter_map(|line| line.strip_prefix("# TYPE fluid_admission_")?.split(' ').next()) {
+        assert!(page.contains(&format!("| `{metric}` |")), "{metric} isn't documented");
+    }
+
     let panels = expressions(&chart_file("dashboard.json"));
     let alerts = expressions(&chart_file("alerts.yaml"));
     assert_eq!((panels.len(), alerts.len()), (14, 5));

@@ -12,7 +12,7 @@ use serde_json::Value;
 use testbed::{
     cluster::Cluster,
     http::Client,
-    objects::{Scenario, patched},
+    objects::{Scenario, documents, patched},
     process::Folder,
     server::Server,
     tools,
@@ -82,14 +82,6 @@ impl Standalone {
     pub fn mutated(&self, review: &Value) -> Value {
         patched(review, &self.client.post("/mutate", review).ok())
     }
-}
-
-pub fn documents(objects: &[Value]) -> String {
-    objects
-        .iter()
-        .map(Value::to_string)
-        .collect::<Vec<_>>()
-        .join("\n---\n")
 }
 
 #[derive(Debug)]

@@ -10,6 +10,7 @@ pub mod process;
 pub mod proxy;
 pub mod server;
 pub mod tools;
+pub mod workloads;
 
 use std::{
     path::{Path, PathBuf},

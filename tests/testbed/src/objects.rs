@@ -15,6 +15,14 @@ pub fn yaml(text: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(text).unwrap()
 }
 
+pub fn documents(objects: &[Value]) -> String {
+    objects
+        .iter()
+        .map(Value::to_string)
+        .collect::<Vec<_>>()
+        .join("\n---\n")
+}
+
 pub fn fixture(path: &str) -> String {
     fs::read_to_string(repo("tests/fixtures").join(path)).unwrap()
 }

@@ -1,0 +1,172 @@
+//! Behind a real API server.
+
+use std::{thread, time::Instant};
+
+use serde_json::{Value, json};
+use testbed::{
+    cluster::Cluster,
+    eventually,
+    objects::{self, Scenario, named, with, yaml},
+    workloads,
+};
+
+use crate::{binary, percentile};
+
+const SAMPLES: usize = 3000;
+const RUNTIMES: usize = 10_000;
+
+/// Makes the patch that we make for the captured worker, with no look-up.
+const POLICY: &str = r#"
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: same-patch}
+spec:
+  reinvocationPolicy: Never
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: policy}}
+    resourceRules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}]
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          [JSONPatch{op: "add", path: "/metadata/labels/cost-center", value: "vision"},
+           JSONPatch{op: "add", path: "/metadata/annotations/example.com~1owner", value: "vision-platform"},
+           JSONPatch{op: "add", path: "/metadata/annotations/admission.fluid.io~1applied",
+                     value: '{"labels":["cost-center"],"annotations":["example.com/owner"]}'},
+           JSONPatch{op: "add", path: "/spec/imagePullSecrets/-", value: {"name": "team-registry"}}]
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: same-patch}
+spec: {policyName: same-patch}
+"#;
+
+fn start(flags: &[&str]) -> Cluster {
+    let cluster = Cluster::start(flags).unwrap();
+    cluster.add_crds(&objects::crds());
+    cluster.install();
+    cluster
+}
+
+pub fn latency() {
+    let cluster = start(&[
+        "--feature-gates=MutatingAdmissionPolicy=true",
+        "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+    ]);
+    let (api, scenario) = (&cluster.api, cluster.add_scenario("webhook"));
+    api.apply_all(&yaml(POLICY));
+    for namespace in ["none", "policy"] {
+        cluster.add_namespace(namespace);
+        let skip = json!({"metadata": {"labels": {"admission.fluid.io/skip": "true"}}});
+        api.patch(&named("v1", "Namespace", "", namespace), &skip)
+            .ok();
+    }
+    let _server = cluster.serve(binary(), &["--log-format=json"]);
+
+    let names = ["none", "webhook", "policy"];
+    let pods = names.map(|name| {
+        with(
+            &scenario.workload("pod-worker"),
+            &format!("metadata: {{namespace: {name}}}"),
+        )
+    });
+    let result = |pod: &Value| {
+        json!([
+            pod["metadata"]["labels"],
+            pod["metadata"]["annotations"],
+            pod["spec"]
+        ])
+    };
+    let expected = [0, 1, 1].map(|i| result(&api.dry_run(&pods[i]).ok()));
+    assert_ne!(expected[0], expected[1]);
+    eventually("the policy applies", || {
+        result(&api.dry_run(&pods[2]).json) == expected[2]
+    });
+
+    let mut samples = [const { Vec::new() }; 3];
+    let (mut order, mut random) = ([0, 1, 2], fastrand::Rng::with_seed(1));
+    for _ in 0..SAMPLES {
+        random.shuffle(&mut order);
+        for i in order {
+            let start = Instant::now();
+            let reply = api.dry_run(&pods[i]);
+            samples[i].push(start.elapsed().as_secs_f64() * 1e3);
+            assert_eq!(result(&reply.ok()), expected[i]);
+        }
+    }
+    let figures =
+        samples.map(|mut samples| [50, 99].map(|percent| percentile(&mut samples, percent)));
+    for (name, [median, p99]) in names.iter().zip(figures) {
+        let (added, added_p99) = (median - figures[0][0], p99 - figures[0][1]);
+        println!(
+            "{name:8} median {median:5.2} ms ({added:+.2})   p99 {p99:5.2} ms ({added_p99:+.2})"
+        );
+    }
+}
+
+pub fn fleet() {
+    let mut cluster = start(&[]);
+    let scenario = Scenario::new("team-a");
+    cluster.add_namespace("team-a");
+    let mut objects = workloads::fleet(&scenario, RUNTIMES);
+    // About the size of a stored object with its status and kubectl's record.
+    for object in &mut objects {
+        object["metadata"]["annotations"]["example.com/padding"] = "x".repeat(2500).into();
+    }
+    thread::scope(|scope| {
+        for share in objects.chunks(objects.len() / 4) {
+            scope.spawn(|| {
+                share
+                    .iter()
+                    .for_each(|object| drop(cluster.api.create(object).ok()))
+            });
+        }
+    });
+
+    let start = Instant::now();
+    let server = cluster
+        .spawn_replica(binary(), "127.0.0.1:0", 6443, &[])
+        .ready();
+    let report = |when: &str, start: Instant| {
+        let took = start.elapsed().as_secs_f64();
+        assert_eq!(server.metric("cache_objects", &[]), objects.len() as u64);
+        let [now, peak] = ["VmRSS", "VmHWM"].map(|field| server.process.memory_mib(field));
+        let (rebuilds, cpu) = (
+            server.metric("cache_rebuilds_total", &[]),
+            server.process.cpu_seconds(),
+        );
+        println!(
+            "{when:22} {took:4.1} s, {now:.0} MiB, peak {peak:.0} MiB, {rebuilds} objects parsed and {cpu:.1} s of CPU in all"
+        );
+    };
+    report("ready", start);
+
+    let start = Instant::now();
+    for object in objects
+        .iter()
+        .filter(|object| object["kind"] == "CacheRuntime")
+        .take(1000)
+    {
+        cluster
+            .api
+            .set_status(object, &json!({"worker": {"phase": "Ready"}}));
+    }
+    report("1,000 status updates", start);
+
+    cluster.kill_api_server();
+    eventually("the watches break", || {
+        server.metric("watch_healthy", &[]) == 0
+    });
+    cluster.start_api_server();
+    let start = Instant::now();
+    eventually("they are back", || server.metric("watch_healthy", &[]) == 3);
+    report("relisted", start);
+
+    let start = Instant::now();
+    let edited = with(
+        &scenario.review("class-create"),
+        "request: {object: {metadata: {name: team-a}}}",
+    );
+    cluster.caller(&server).post("/validate", &edited).ok();
+    report("a class write judged", start);
+}

@@ -1,0 +1,127 @@
+//! h2load on one core, the server on another.
+
+use std::{ffi::OsStr, process::Command};
+
+use testbed::{
+    eventually,
+    process::{Folder, Process},
+    server::Server,
+    tools,
+    workloads::{self, Workload},
+};
+
+use crate::{binary, percentile};
+
+const ROUNDS: usize = 5;
+
+fn on_core(core: &str, program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new("taskset");
+    command.args(["--cpu-list", core]).arg(program);
+    command
+}
+
+/// Returns the server's CPU time for one request, in microseconds.
+fn send(server: &Process, address: &str, body: &str, requests: u32) -> f64 {
+    let before = server.cpu_seconds();
+    let mut load = on_core("1", "h2load");
+    load.args([
+        "--h1",
+        "--clients=16",
+        "--header=Content-Type: application/json",
+        "--data",
+        body,
+    ]);
+    let output = tools::run(load.args([
+        format!("--requests={requests}"),
+        format!("https://{address}/mutate?timeout=10s"),
+    ]));
+    assert!(
+        output.contains(&format!("status codes: {requests} 2xx")),
+        "{output}"
+    );
+    (server.cpu_seconds() - before) * 1e6 / f64::from(requests)
+}
+
+struct Subject {
+    server: Server,
+    body: String,
+    _folder: Folder,
+}
+
+impl Subject {
+    fn start(workload: &Workload, mut command: Command) -> Self {
+        let folder = Folder::default();
+        command
+            .current_dir(folder.path())
+            .args(["serve", "--listen=127.0.0.1:0", "--objects"]);
+        Self {
+            server: Server::spawn(command.arg(workload.write_objects(&folder))).ready(),
+            body: folder.write("review.json", workload.review.to_string()),
+            _folder: folder,
+        }
+    }
+
+    fn send(&self, requests: u32) -> f64 {
+        let patched = || self.server.metric("requests_total", &["patched"]);
+        let before = patched();
+        let cost = send(
+            &self.server.process,
+            &self.server.address,
+            &self.body,
+            requests,
+        );
+        assert_eq!(
+            patched() - before,
+            u64::from(requests),
+            "every answer must carry the patch"
+        );
+        cost
+    }
+}
+
+pub fn cpu() {
+    let floor = Process::start(on_core("0", std::env::current_exe().unwrap()).arg("floor"));
+    eventually("the floor listens", || floor.log().ends_with('\n'));
+    let workloads = workloads::all();
+    let start = |workload| (Subject::start(workload, on_core("0", binary())), Vec::new());
+    let mut subjects: Vec<_> = workloads.iter().map(start).collect();
+    let mut floors = Vec::new();
+    // Interleaved, so that a slow spell of the machine falls on all alike.
+    for _ in 0..ROUNDS {
+        floors.push(send(
+            &floor,
+            floor.log().trim(),
+            &subjects[0].0.body,
+            50_000,
+        ));
+        for (workload, (subject, costs)) in workloads.iter().zip(&mut subjects) {
+            costs.push(subject.send(50_000 / workload.scale));
+        }
+    }
+    let floor = percentile(&mut floors, 50);
+    println!("{:26} {floor:15.1} µs", "floor");
+    for (workload, (_, costs)) in workloads.iter().zip(&mut subjects) {
+        let (cost, kib) = (
+            percentile(costs, 50),
+            workload.review.to_string().len() / 1024,
+        );
+        println!(
+            "{:26} {kib:4} KiB {cost:6.1} µs {:6.2} x floor",
+            workload.name,
+            cost / floor
+        );
+    }
+}
+
+pub fn memory() {
+    // Not pinned, so that it runs as many threads as it does in a pod.
+    let subject = Subject::start(&workloads::all()[0], Command::new(binary()));
+    for quarter in 1..=4 {
+        subject.send(250_000);
+        let [now, peak] = ["VmRSS", "VmHWM"].map(|field| subject.server.process.memory_mib(field));
+        println!(
+            "after {:7} requests: {now:.1} MiB resident, {peak:.1} MiB at the peak",
+            quarter * 250_000
+        );
+    }
+}

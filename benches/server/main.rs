@@ -1,0 +1,74 @@
+//! The whole server: beside one that does nothing, and behind a real API server. docs/performance.md
+//! has the method. Name sections to run only those: `cargo bench --bench server -- cpu memory`.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    reason = "a benchmark may panic"
+)]
+
+mod cluster;
+mod floor;
+mod load;
+
+use std::{path::Path, process::Command, time::Instant};
+
+use testbed::{
+    objects::{Scenario, documents},
+    process::Folder,
+    tools, workloads,
+};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn binary() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_fluid-admission"))
+}
+
+fn main() {
+    let arguments: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
+    if arguments == ["floor"] {
+        return floor::serve();
+    }
+    let load = &["h2load", "taskset"][..];
+    for (name, section, programs) in [
+        ("cpu", load::cpu as fn(), load),
+        ("memory", load::memory, load),
+        ("latency", cluster::latency, &tools::CONTROL_PLANE),
+        ("fleet", cluster::fleet, &tools::CONTROL_PLANE),
+        ("check", check, &[]),
+    ] {
+        if (arguments.is_empty() || arguments.iter().any(|wanted| wanted == name))
+            && tools::have(programs)
+        {
+            println!("\n## {name}\n");
+            section();
+        }
+    }
+}
+
+fn check() {
+    let folder = Folder::default();
+    for objects in [1000, 10_000, 100_000] {
+        let file = folder.write(
+            "all.yaml",
+            documents(&workloads::fleet(&Scenario::new("team-a"), objects / 2)),
+        );
+        let start = Instant::now();
+        let output = tools::run(Command::new(binary()).args(["check", &file]));
+        println!(
+            "{:.2} s  {}",
+            start.elapsed().as_secs_f64(),
+            output.lines().last().unwrap()
+        );
+    }
+}
+
+fn percentile(samples: &mut [f64], percent: usize) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[(samples.len() - 1) * percent / 100]
+}

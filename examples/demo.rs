@@ -1,0 +1,113 @@
+//! `make demo`: the three gaps, before and after, on a control plane that lasts for this run.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    reason = "a demo may panic"
+)]
+
+use std::{env, fs, process::ExitCode};
+
+use testbed::{
+    cluster::Cluster,
+    objects::{Scenario, yaml},
+    repo,
+};
+
+const WORKER: &str = r#"jsonpath=cost-center: {.metadata.labels.cost-center}{"\n"}pull secrets: {.spec.imagePullSecrets[*].name}"#;
+const LOADER: &str =
+    r#"jsonpath=volumes: {..volumes[*].name}{"\n"}init containers: {..initContainers[*].name}"#;
+
+fn main() -> ExitCode {
+    println!(
+        "Starting etcd and kube-apiserver on loopback. Fluid's controllers don't run here: the pod and"
+    );
+    println!("the Job are the ones that they were recorded creating.");
+    let Some(cluster) = Cluster::with_fluid() else {
+        return ExitCode::FAILURE;
+    };
+    cluster.add_namespace("team-a");
+    for file in ["class.yaml", "imagenet.yaml"] {
+        cluster.api.apply_all(&yaml(
+            &fs::read_to_string(repo("examples/objects").join(file)).unwrap(),
+        ));
+    }
+    let scenario = Scenario::new("team-a");
+    let thin = cluster
+        .api
+        .create(&scenario.thin_runtime("view", "an-earlier-dataset"))
+        .ok();
+    cluster.api.delete(&thin).ok();
+    for (file, object) in [
+        ("worker-pod.json", scenario.workload("pod-worker")),
+        ("loader-job.json", scenario.workload("job-loader")),
+        ("reference.json", scenario.reference("view")),
+    ] {
+        cluster.folder.write(file, object.to_string());
+    }
+
+    println!("\n======== Without fluid-admission ========");
+    show_gaps(&cluster);
+
+    // target/debug/examples/demo is beside target/debug/fluid-admission.
+    let binary = env::current_exe()
+        .unwrap()
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .join("fluid-admission");
+    let server = cluster.serve(&binary, &[]);
+    println!("\n======== With fluid-admission ========");
+    show_gaps(&cluster);
+
+    println!("\n======== Its metrics ========\n");
+    let metrics = server.admin.get("/metrics").text;
+    let counters = ["requests_total", "patches_total", "findings_total"]
+        .map(|name| format!("fluid_admission_{name}"));
+    for line in metrics
+        .lines()
+        .filter(|line| counters.iter().any(|name| line.starts_with(name)) && !line.ends_with(" 0"))
+    {
+        println!("{line}");
+    }
+    println!("\nCleaning up.");
+    ExitCode::SUCCESS
+}
+
+fn show_gaps(cluster: &Cluster) {
+    for (title, file, output) in [
+        (
+            "1. The runtime asks for the label cost-center and the pull secret team-registry.",
+            "worker-pod.json",
+            WORKER,
+        ),
+        (
+            "2. A loader needs the runtime's config and the Dataset's Secrets.",
+            "loader-job.json",
+            LOADER,
+        ),
+        (
+            "3. A Dataset created while its old ThinRuntime terminates would never bind.",
+            "reference.json",
+            "name",
+        ),
+    ] {
+        println!("\n{title}\n$ kubectl create --dry-run=server -f {file} -o '{output}'");
+        let mut kubectl = cluster.tool("kubectl");
+        kubectl.current_dir(cluster.folder.path()).args([
+            "create",
+            "--dry-run=server",
+            "-f",
+            file,
+            "-o",
+            output,
+        ]);
+        let printed = kubectl.output().unwrap();
+        println!(
+            "{}",
+            String::from_utf8([printed.stdout, printed.stderr].concat())
+                .unwrap()
+                .trim_end()
+        );
+    }
+}
