@@ -18,5 +18,6 @@ bench:
 	@$(WITH_TOOLS) cargo bench --locked --bench core --bench server
 
 manifests:
+	@mkdir -p target
 	@$(WITH_TOOLS) hack/render-install.sh > target/install.yaml
 	mv target/install.yaml deploy/install.yaml

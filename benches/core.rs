@@ -21,7 +21,7 @@ fn reviews(criterion: &mut Criterion) {
                 .contains("team-registry")
         );
         criterion.bench_function(&workload.name, |bench| {
-            bench.iter(|| offline.mutate(&review).unwrap())
+            bench.iter(|| offline.mutate(&review).unwrap());
         });
     }
 }

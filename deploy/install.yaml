@@ -208,6 +208,25 @@ webhooks:
       matchExpressions:
         - {key: cacheruntime.fluid.io/name, operator: Exists}
         - {key: cacheruntime.fluid.io/component-name, operator: Exists}
+        - {key: statefulset.kubernetes.io/pod-name, operator: Exists}
+  # Apart from masters and workers, because a match condition costs the API server more than our call.
+  - name: clients.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: cacheruntime.fluid.io/name, operator: Exists}
+        - {key: cacheruntime.fluid.io/component-name, operator: Exists}
+        - {key: statefulset.kubernetes.io/pod-name, operator: DoesNotExist}
     matchConditions:
       # A reference Dataset's client has the same labels, but another owner.
       - name: owned-by-its-component

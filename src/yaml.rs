@@ -6,13 +6,15 @@ use serde_saphyr::{DuplicateKeyPolicy, Options};
 
 use crate::text;
 
-/// Aliases can multiply a small text, so the nodes that it expands to are bounded.
-pub fn options(max_nodes: usize) -> Options {
+/// Aliases can multiply a small text, so what it expands to is bounded.
+pub fn options(max_nodes: usize, max_bytes: usize) -> Options {
     serde_saphyr::options! {
         legacy_octal_numbers: true,
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         with_snippet: false,
         budget: serde_saphyr::budget! {
+            max_total_scalar_bytes: max_bytes,
+            max_recorded_anchor_bytes: max_bytes,
             max_documents: max_nodes,
             max_nodes: max_nodes,
             max_events: max_nodes.saturating_mul(2),

@@ -7,7 +7,7 @@ use testbed::{
     cluster::Cluster,
     eventually,
     objects::{self, Scenario, named, with, yaml},
-    workloads,
+    tools, workloads,
 };
 
 use crate::{binary, percentile};
@@ -115,13 +115,20 @@ pub fn fleet() {
     }
     thread::scope(|scope| {
         for share in objects.chunks(objects.len() / 4) {
-            scope.spawn(|| {
-                share
-                    .iter()
-                    .for_each(|object| drop(cluster.api.create(object).ok()))
-            });
+            scope.spawn(|| cluster.api.create_all(share));
         }
     });
+
+    // For comparison: what it takes the API server to produce them at all.
+    let start = Instant::now();
+    for resource in ["cacheruntimes", "datasets"] {
+        let raw = format!("--raw=/apis/data.fluid.io/v1alpha1/{resource}");
+        let megabytes = tools::run(cluster.tool("kubectl").args(["get", &raw])).len() / 1_000_000;
+        println!(
+            "kubectl had read {megabytes} MB of {resource} after {:.1} s",
+            start.elapsed().as_secs_f64()
+        );
+    }
 
     let start = Instant::now();
     let server = cluster

@@ -14,9 +14,10 @@ extraResources:
   configMaps:
     - name: blockcache-templates
       data:
-        cluster.tmpl: |
-          {{- $master := (ds "config").master -}}
-          MASTERS={{ range $i := seq 0 (sub $master.replicas 1) }}{{ if $i }},{{ end }}{{ $master.name }}-{{ $i }}.{{ $master.service.name }}:7000{{ end }}
+        cluster.jq: |
+          .master as $m
+          | [range($m.replicas) | "\($m.name)-\(.).\($m.service.name):7000"]
+          | "MASTERS=" + join(",")
 dataOperationSpecs:
   - name: DataLoad
     command: [/bin/sh, -ec]
@@ -37,11 +38,9 @@ topology:
       spec:
         initContainers:
           - name: render-config
-            image: registry.example.com/tools/gomplate:4
-            args:
-              - --datasource=config=$(FLUID_RUNTIME_CONFIG_PATH)
-              - --file=/templates/cluster.tmpl
-              - --out=/etc/blockcache/cluster.conf
+            image: registry.example.com/tools/jq:1
+            command: [/bin/sh, -ec]
+            args: ['jq -rf /templates/cluster.jq "$FLUID_RUNTIME_CONFIG_PATH" > /etc/blockcache/cluster.conf']
             volumeMounts: [{name: rendered-config, mountPath: /etc/blockcache}]
         containers:
           - name: main

@@ -49,9 +49,9 @@ pub(super) async fn audit(auditor: &mut Auditor, facts: &Facts) {
 
     let api = &auditor.api;
     let reads = stream::iter(&users)
-        .map(|entry| async move { (entry, api.exists(cluster::CONFIG_MAPS, entry.0).await) });
-    for ((map, runtimes), exists) in reads.buffered(CONCURRENT_READS).collect::<Vec<_>>().await {
-        if auditor.attempt(format!("read ConfigMap {map}"), exists) != Some(false) {
+        .map(|entry| async move { (entry, api.metadata(cluster::CONFIG_MAPS, entry.0).await) });
+    for ((map, runtimes), found) in reads.buffered(CONCURRENT_READS).collect::<Vec<_>>().await {
+        if auditor.attempt(format!("read ConfigMap {map}"), found) != Some(None) {
             continue;
         }
         for runtime in runtimes {

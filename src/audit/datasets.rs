@@ -1,10 +1,6 @@
 //! Reference Datasets that Fluid has lost sight of. Any edit wakes one.
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-    jiff::{SignedDuration, Timestamp},
-};
-use serde::Deserialize;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::Auditor;
@@ -66,11 +62,7 @@ pub(super) async fn audit(auditor: &mut Auditor, facts: &Facts) {
 }
 
 async fn wake(auditor: &Auditor, key: &Key) -> Result<Waking, cluster::Error> {
-    #[derive(Deserialize)]
-    struct Stored {
-        metadata: ObjectMeta,
-    }
-    let Some(Stored { metadata }) = auditor.api.get(Kind::Dataset.into(), key).await? else {
+    let Some(metadata) = auditor.api.metadata(Kind::Dataset.into(), key).await? else {
         return Ok(Waking::Done);
     };
     let now = Timestamp::now();

@@ -1,6 +1,9 @@
 //! Running component pods that differ from what a new one would get.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -17,6 +20,7 @@ use crate::{
 
 const METADATA_STALE: &str = "pod-metadata-stale";
 const PULL_SECRET_MISSING: &str = "pod-pull-secret-missing";
+const SKIP_LABEL: &str = "admission.fluid.io/skip";
 const ATTEMPTS: usize = 3;
 
 type Runtimes = HashMap<Key, Arc<Settings>>;
@@ -64,6 +68,16 @@ pub(super) async fn audit(auditor: &mut Auditor, runtimes: &Runtimes) {
     auditor.attempt("list pods", listed);
     auditor.report.pods = count;
 
+    let namespaces: BTreeSet<_> = drifts
+        .iter()
+        .map(|drift| drift.key.namespace.clone())
+        .collect();
+    for namespace in namespaces {
+        if has_opted_out(auditor, &namespace).await {
+            drifts.retain(|drift| drift.key.namespace != namespace);
+        }
+    }
+
     let total = drifts.len();
     for (done, drift) in drifts.into_iter().enumerate() {
         auditor
@@ -99,6 +113,21 @@ pub(super) async fn audit(auditor: &mut Auditor, runtimes: &Runtimes) {
         let message = format!("a new pod would differ; `audit --fix` would {changes}");
         auditor.find(METADATA_STALE, place, "metadata", message);
     }
+}
+
+/// There a new pod gets nothing from us.
+async fn has_opted_out(auditor: &mut Auditor, namespace: &str) -> bool {
+    let metadata = auditor
+        .api
+        .metadata(cluster::NAMESPACES, &Key::new("", namespace))
+        .await;
+    let metadata = auditor
+        .attempt(format!("read namespace {namespace}"), metadata)
+        .flatten();
+    let labels = metadata
+        .and_then(|metadata| metadata.labels)
+        .unwrap_or_default();
+    labels.get(SKIP_LABEL).is_some_and(|value| value == "true")
 }
 
 /// If the pod has changed meanwhile, it is read and planned again.

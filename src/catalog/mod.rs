@@ -35,7 +35,7 @@ pub struct Catalog {
 
 enum Origin {
     Files(Facts),
-    Cluster(Api, Throttle),
+    Cluster(Api, Box<Throttle>),
 }
 
 /// The truth couldn't be learnt.
@@ -45,6 +45,8 @@ pub enum Error {
     Api(Kind, cluster::Error),
     #[error("{0} {1} is malformed: {2}")]
     Malformed(Kind, Key, String),
+    #[error("the files can't tell {0:?}")]
+    Unmet(HashSet<Need>),
 }
 
 impl Catalog {
@@ -84,7 +86,7 @@ impl Catalog {
 
     /// Starts the watches.
     pub fn of_cluster(api: &Api, metrics: Arc<Metrics>) -> Arc<Self> {
-        let origin = Origin::Cluster(api.clone(), Throttle::default());
+        let origin = Origin::Cluster(api.clone(), Box::default());
         let catalog = Arc::new(Self::new(origin, metrics));
         let (api, shared) = (api.clone(), Arc::clone(&catalog));
         tokio::spawn(async move {
@@ -134,29 +136,34 @@ impl Catalog {
         on_behalf_of: &str,
         decide: impl Fn(&Facts) -> Result<T, HashSet<Need>>,
     ) -> Result<T, Error> {
-        let mut learnt = Facts::default();
+        let (api, throttle) = match &self.origin {
+            Origin::Cluster(api, throttle) => (api, throttle),
+            Origin::Files(facts) => return decide(facts).map_err(Error::Unmet),
+        };
+        let (mut facts, mut room) = (Facts::default(), None);
         loop {
-            let facts = match &self.origin {
-                Origin::Files(facts) => facts,
-                Origin::Cluster(..) => &learnt,
-            };
-            let needs = match decide(facts) {
+            let needs = match decide(&facts) {
                 Ok(decision) => return Ok(decision),
                 Err(needs) => needs,
             };
-            if let Origin::Cluster(api, throttle) = &self.origin {
-                let fetches = needs.into_iter().map(|need| async {
-                    let _turn = throttle
-                        .turn(on_behalf_of, matches!(need, Need::All(..)))
-                        .await;
-                    let found = fetch(api, &need).await;
-                    let result = Lookup::of(found.as_ref().map(|found| !found.is_empty()));
-                    self.metrics.lookup(need.kind(), Source::Live, result);
-                    found.map(|found| (need, found))
-                });
-                for (need, found) in try_join_all(fetches).await? {
-                    learnt.learn(need, found);
-                }
+            // Turns first, so that a throttled namespace holds no room while it waits.
+            for _ in &needs {
+                throttle.turn(on_behalf_of).await;
+            }
+            if let (None, Some(list)) = (
+                &room,
+                needs.iter().find(|need| matches!(need, Need::All(..))),
+            ) {
+                room = throttle.room_for(list).await;
+            }
+            let fetches = needs.into_iter().map(|need| async {
+                let found = fetch(api, &need).await;
+                let result = Lookup::of(found.as_ref().map(|found| !found.is_empty()));
+                self.metrics.lookup(need.kind(), Source::Live, result);
+                found.map(|found| (need, found))
+            });
+            for (need, found) in try_join_all(fetches).await? {
+                facts.learn(need, found);
             }
         }
     }
@@ -175,7 +182,7 @@ impl Catalog {
                 self.metrics
                     .lookup(store.kind, Source::Cache, Lookup::Absent);
                 let read = async {
-                    throttle.turn(on_behalf_of, false).await;
+                    throttle.turn(on_behalf_of).await;
                     live::get(api, store.kind, key).await
                 };
                 // Boxed, so that the cached path doesn't carry the client's large future.

@@ -7,6 +7,8 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
+use crate::{text, validate::Need};
+
 const NAMESPACE_RATE: Rate = Rate {
     per_second: 50,
     burst: 100,
@@ -15,14 +17,15 @@ const TOTAL_RATE: Rate = Rate {
     per_second: 200,
     burst: 400,
 };
-/// A list holds a page and its results in memory.
-const CONCURRENT_LISTS: usize = 4;
+/// Reviews that may hold a namespace's objects in memory at once. Only one may hold the cluster's.
+const NAMESPACE_LISTS: usize = 4;
 const TRACKED_NAMESPACES: usize = 1024;
 
 pub struct Throttle {
     namespaces: parking_lot::Mutex<HashMap<String, Arc<Mutex<Bucket>>>>,
     total: Mutex<Bucket>,
-    lists: Semaphore,
+    namespace_lists: Semaphore,
+    cluster_lists: Semaphore,
 }
 
 #[derive(Clone, Copy)]
@@ -42,23 +45,28 @@ impl Default for Throttle {
         Self {
             namespaces: parking_lot::Mutex::default(),
             total: Bucket::new(TOTAL_RATE),
-            lists: Semaphore::new(CONCURRENT_LISTS),
+            namespace_lists: Semaphore::new(NAMESPACE_LISTS),
+            cluster_lists: Semaphore::new(1),
         }
     }
 }
 
 impl Throttle {
-    /// Waits until a read may be made for `namespace`. A list keeps the permit while it runs.
-    pub async fn turn(&self, namespace: &str, is_list: bool) -> Option<SemaphorePermit<'_>> {
+    /// Waits until a read may be made for `namespace`.
+    pub async fn turn(&self, namespace: &str) {
         let bucket = self.bucket(namespace);
-        // Holding its own lock, a namespace has one place in the shared queues, so they take turns.
+        // Holding its own lock, a namespace has one place in the shared queue, so they take turns.
         let mut bucket = bucket.lock().await;
         bucket.take().await;
         self.total.lock().await.take().await;
-        if is_list {
-            self.lists.acquire().await.ok()
-        } else {
-            None
+    }
+
+    /// Waits until there is room for the result, if `need` is a list.
+    pub async fn room_for(&self, need: &Need) -> Option<SemaphorePermit<'_>> {
+        match need {
+            Need::One(..) => None,
+            Need::All(_, Some(_)) => self.namespace_lists.acquire().await.ok(),
+            Need::All(_, None) => self.cluster_lists.acquire().await.ok(),
         }
     }
 
@@ -67,7 +75,7 @@ impl Throttle {
         if namespaces.len() >= TRACKED_NAMESPACES {
             namespaces.retain(|_, bucket| Arc::strong_count(bucket) > 1);
         }
-        let bucket = namespaces.entry(crate::text::cut(namespace, 63));
+        let bucket = namespaces.entry(text::cut(namespace, 63));
         Arc::clone(bucket.or_insert_with(|| Arc::new(Bucket::new(NAMESPACE_RATE))))
     }
 }
@@ -99,9 +107,7 @@ mod tests {
     async fn flood(throttle: &Throttle, namespaces: u32, reads: u32) -> Duration {
         let start = Instant::now();
         let turns = (0..reads).map(|i| async move {
-            throttle
-                .turn(&format!("flood-{}", i % namespaces), false)
-                .await;
+            throttle.turn(&format!("flood-{}", i % namespaces)).await;
         });
         join_all(turns).await;
         start.elapsed()
@@ -120,7 +126,7 @@ mod tests {
         let bystander = async {
             tokio::time::sleep(Duration::from_secs(1)).await;
             let start = Instant::now();
-            throttle.turn("quiet", false).await;
+            throttle.turn("quiet").await;
             start.elapsed()
         };
         let (_, waited) = tokio::join!(flood(&throttle, 10, 5000), bystander);

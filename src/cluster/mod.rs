@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::{AsyncBufReadExt, Stream, TryStreamExt};
 use http::{Method, Request, header};
-use kube::api::{ListParams, WatchParams};
+use kube::api::{ListParams, ObjectMeta, WatchParams};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
@@ -80,9 +80,19 @@ impl Api {
         Ok(text.as_deref().map(serde_json::from_str).transpose()?)
     }
 
-    /// Learns nothing of the object's content.
-    pub async fn exists(&self, collection: Collection, key: &Key) -> Result<bool, Error> {
-        Ok(self.get_as(collection, key, METADATA_ONLY).await?.is_some())
+    /// The object's content isn't even sent.
+    pub async fn metadata(
+        &self,
+        collection: Collection,
+        key: &Key,
+    ) -> Result<Option<ObjectMeta>, Error> {
+        #[derive(Deserialize)]
+        struct Partial {
+            metadata: ObjectMeta,
+        }
+        let text = self.get_as(collection, key, METADATA_ONLY).await?;
+        let partial: Option<Partial> = text.as_deref().map(serde_json::from_str).transpose()?;
+        Ok(partial.map(|partial| partial.metadata))
     }
 
     async fn get_as(

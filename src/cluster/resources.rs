@@ -15,6 +15,7 @@ pub struct Collection {
 
 pub const CONFIG_MAPS: Collection = Collection::new("/api/v1", "configmaps");
 pub const EVENTS: Collection = Collection::new("/api/v1", "events");
+pub const NAMESPACES: Collection = Collection::new("/api/v1", "namespaces");
 pub const PODS: Collection = Collection::new("/api/v1", "pods");
 pub const SECRETS: Collection = Collection::new("/api/v1", "secrets");
 pub const DEPLOYMENTS: Collection = Collection::new("/apis/apps/v1", "deployments");

@@ -17,6 +17,7 @@ use crate::{
 
 pub const FIELD: &str = r#"metadata.annotations["admission.fluid.io/data-operations"]"#;
 const MAX_NODES: usize = 20_000;
+const MAX_BYTES: usize = 1 << 20;
 
 /// The annotation's DataLoad entry.
 #[derive(Debug, Default, Deserialize)]
@@ -73,9 +74,10 @@ impl Declaration {
             return Ok(Self::default());
         }
         let mut entries: Value =
-            serde_saphyr::from_str_with_options(annotation, yaml::options(MAX_NODES)).map_err(
-                |error| vec![format!("mend its YAML: {}", cut(&error.to_string(), 200))],
-            )?;
+            serde_saphyr::from_str_with_options(annotation, yaml::options(MAX_NODES, MAX_BYTES))
+                .map_err(|error| {
+                    vec![format!("mend its YAML: {}", cut(&error.to_string(), 200))]
+                })?;
         if entries.is_null() {
             return Ok(Self::default());
         }

@@ -21,7 +21,7 @@ use crate::{
     yaml::{self, Mistyped},
 };
 
-const MAX_FILE_BYTES: u64 = 128 << 20;
+const MAX_FILE_BYTES: usize = 128 << 20;
 /// Far more than a file of the largest size has, unless its aliases multiply it.
 const MAX_NODES: usize = 20_000_000;
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
@@ -92,7 +92,8 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
 impl Source {
     fn read(path: &Path) -> Result<Self, Error> {
         let mut bytes = Vec::new();
-        let mut fill = |from: &mut dyn Read| from.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+        let mut fill =
+            |from: &mut dyn Read| from.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes);
         let (name, size) = if path == Path::new("-") {
             ("<stdin>".into(), fill(&mut io::stdin()))
         } else {
@@ -102,7 +103,7 @@ impl Source {
             )
         };
         match size {
-            Ok(size) if size as u64 <= MAX_FILE_BYTES => Ok(Self { name, bytes }),
+            Ok(size) if size <= MAX_FILE_BYTES => Ok(Self { name, bytes }),
             Ok(_) => Err(Error::new(
                 name,
                 None,
@@ -117,8 +118,11 @@ impl Source {
 
     /// The reader decodes UTF-8 and, given a byte order mark, UTF-16.
     fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>, serde_saphyr::Error> {
-        serde_saphyr::read_with_options(&mut self.bytes.as_slice(), yaml::options(MAX_NODES))
-            .collect()
+        serde_saphyr::read_with_options(
+            &mut self.bytes.as_slice(),
+            yaml::options(MAX_NODES, MAX_FILE_BYTES),
+        )
+        .collect()
     }
 
     fn parse(self: Arc<Self>, namespace: &str, into: &mut Vec<Document>) -> Result<(), Error> {

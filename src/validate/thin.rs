@@ -45,7 +45,7 @@ fn deleted_in_use(
         && (thin.owners.is_empty() || thin.is_owned_by(&dataset.metadata.uid))
     {
         let message = format!(
-            "reference Dataset {} would stay NotBound until it is edited; delete the Dataset instead, \
+            "reference Dataset {} can then stay NotBound until it is edited; delete the Dataset instead, \
              or run `fluid-admission audit --fix` afterwards",
             quote(&dataset.metadata.name)
         );

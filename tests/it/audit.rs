@@ -107,6 +107,11 @@ fn it_reports_what_is_wrong_and_says_what_it_could_not_read() {
         "{mended}"
     );
 
+    a_tenant_is_told_what_could_not_be_read(&cluster, &scenario);
+}
+
+fn a_tenant_is_told_what_could_not_be_read(cluster: &Cluster, scenario: &Scenario) {
+    let api = &cluster.api;
     let role = "rules: [{apiGroups: [data.fluid.io], resources: [cacheruntimes, datasets], verbs: [get, list]}]";
     let binding =
         "{roleRef: {kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: default}]}";
@@ -165,6 +170,21 @@ fn fix_updates_pods_in_place_and_a_second_run_does_nothing() {
         api.create(&unowned).ok();
     }
     let dataset = add_stuck_dataset(&cluster, &scenario);
+
+    let namespace = named("v1", "Namespace", "", "team-a");
+    let skip = |value| {
+        api.patch(
+            &namespace,
+            &json!({"metadata": {"labels": {"admission.fluid.io/skip": value}}}),
+        )
+        .ok()
+    };
+    skip("true");
+    assert_eq!(
+        audit(&cluster, &["-A"]).rows("findings"),
+        ["mend dataset-stuck Dataset stuck"]
+    );
+    skip("false");
 
     let first = audit(&cluster, &["-A", "--fix"]);
     assert_eq!(

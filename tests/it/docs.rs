@@ -14,7 +14,13 @@ fn read(path: &str) -> String {
 #[test]
 fn the_docs_and_the_chart_have_every_rule_and_no_other() {
     let error = Ran::of(program().args(["check", "-", "--rule=?"]), b"").stderr;
-    let listed = error.split_once("the rules are ").unwrap().1.lines().next().unwrap();
+    let listed = error
+        .split_once("the rules are ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
     let rules: BTreeSet<_> = listed.split(", ").collect();
 
     let page = read("docs/rules.md");
@@ -22,37 +28,73 @@ fn the_docs_and_the_chart_have_every_rule_and_no_other() {
     assert_eq!(entries.collect::<BTreeSet<_>>(), rules);
 
     let schema: Value = serde_json::from_str(&read("deploy/chart/values.schema.json")).unwrap();
-    let ids = schema["properties"]["rules"]["propertyNames"]["enum"].as_array().unwrap();
-    assert_eq!(ids.iter().filter_map(Value::as_str).collect::<BTreeSet<_>>(), rules);
+    let ids = schema["properties"]["rules"]["propertyNames"]["enum"]
+        .as_array()
+        .unwrap();
+    assert_eq!(
+        ids.iter()
+            .filter_map(Value::as_str)
+            .collect::<BTreeSet<_>>(),
+        rules
+    );
 }
 
 #[test]
 fn every_server_flag_has_a_variable_and_is_documented() {
-    let (help, page) = (Ran::of(program().args(["serve", "--help"]), b"").stdout, read("docs/server.md"));
-    let flags = help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+    let (help, page) = (
+        Ran::of(program().args(["serve", "--help"]), b"").stdout,
+        read("docs/server.md"),
+    );
+    let flags = help
+        .lines()
+        .filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
     let flags: Vec<_> = flags.collect();
     assert!(flags.contains(&"listen"));
     for flag in flags {
-        assert_has(&help, &format!("FLUID_ADMISSION_{}=", flag.to_uppercase().replace('-', "_")));
+        assert_has(
+            &help,
+            &format!("FLUID_ADMISSION_{}=", flag.to_uppercase().replace('-', "_")),
+        );
         assert_has(&page, &format!("`--{flag}`"));
     }
 }
 
 #[test]
 fn every_link_leads_somewhere() {
-    let docs = fs::read_dir(repo("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = fs::read_dir(repo("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     for page in docs.chain([repo("README.md"), repo("certs/README.md")]) {
         let text = fs::read_to_string(&page).unwrap();
-        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        let links = text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap());
         for link in links.filter(|link| !link.starts_with("https://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
             assert!(target.exists(), "{}: {link}", page.display());
             let has_anchor = |text: String| {
-                let mut headings = text.lines().filter_map(|line| line.strip_prefix('#')?.split_once(' '));
-                headings.any(|(_, title)| title.to_lowercase().replace(['`', '\'', ','], "").replace(' ', "-") == anchor)
+                let mut headings = text
+                    .lines()
+                    .filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+                headings.any(|(_, title)| {
+                    title
+                        .to_lowercase()
+                        .replace(['`', '\'', ','], "")
+                        .replace(' ', "-")
+                        == anchor
+                })
             };
-            assert!(anchor.is_empty() || has_anchor(fs::read_to_string(target).unwrap()), "{}: {link}", page.display());
+            assert!(
+                anchor.is_empty() || has_anchor(fs::read_to_string(target).unwrap()),
+                "{}: {link}",
+                page.display()
+            );
         }
     }
 }

@@ -124,6 +124,37 @@ fn slow_bodies_time_out_and_hold_nobody_up() {
 }
 
 #[test]
+fn yaml_in_an_annotation_can_not_exhaust_the_stack_or_the_memory() {
+    let webhook = Standalone::of_scenario(&[]);
+    let chain = |links: usize, link: &dyn Fn(&str) -> String| {
+        let links = (1..links).map(|i| format!("- &a{i} {}\n", link(&format!("*a{}", i - 1))));
+        format!(
+            "- &a0 [{}]\n{}",
+            "x".repeat(100_000),
+            links.collect::<String>()
+        )
+    };
+    for declaration in [
+        "[".repeat(100_000),
+        "- ".repeat(100_000),
+        format!("{}{}", "[".repeat(60), "]".repeat(60)),
+        chain(300, &|alias| {
+            format!("{}{alias}{}", "[".repeat(30), "]".repeat(30))
+        }),
+        chain(40, &|alias| format!("[{alias}, {alias}]")),
+    ] {
+        let mut review = capture("class-create");
+        review["request"]["object"]["metadata"]["annotations"]["admission.fluid.io/data-operations"] =
+            declaration.into();
+        assert_has(
+            &webhook.client.post("/validate", &review).text,
+            "[data-operations-invalid]",
+        );
+    }
+    assert!(webhook.server.process.memory_mib("VmHWM") < MEMORY_LIMIT_MIB / 4.0);
+}
+
+#[test]
 fn many_of_the_largest_bodies_stay_within_the_memory_limit() {
     let webhook = Standalone::of_scenario(&[]);
     let mut padded = capture("pod-worker");

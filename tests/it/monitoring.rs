@@ -86,8 +86,15 @@ fn every_query_finds_what_the_server_exports() {
 
     let page = fs::read_to_string(repo("docs/metrics.md")).unwrap();
     let exported = server.admin.get("/metrics").text;
-    for metric in exported.lines().filter_map(|line| line.strip_prefix("# TYPE fluid_admission_")?.split(' ').next()) {
-        assert!(page.contains(&format!("| `{metric}` |")), "{metric} isn't documented");
+    for metric in exported.lines().filter_map(|line| {
+        line.strip_prefix("# TYPE fluid_admission_")?
+            .split(' ')
+            .next()
+    }) {
+        assert!(
+            page.contains(&format!("| `{metric}` |")),
+            "{metric} isn't documented"
+        );
     }
 
     let panels = expressions(&chart_file("dashboard.json"));

@@ -236,7 +236,10 @@ fn our_account_reaches_its_own_secret_and_ca_bundles_and_nothing_else() {
             set("/webhooks/-", with(&webhook, "name: more.example.com")),
             set("/metadata/annotations/a", json!("b")),
             set("/metadata/finalizers", json!(["example.com/hold"])),
-            json!([{"op": "remove", "path": "/webhooks/0/matchConditions"}]),
+            set(
+                "/webhooks/0/matchConditions",
+                json!([{"name": "never", "expression": "false"}]),
+            ),
             json!([{"op": "remove", "path": "/webhooks"}]),
         ] {
             assert_has(

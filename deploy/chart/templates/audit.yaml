@@ -21,7 +21,7 @@ rules:
     verbs: [get, list]
   - {apiGroups: [data.fluid.io], resources: [datasets], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps, namespaces], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
   - apiGroups: [admissionregistration.k8s.io]

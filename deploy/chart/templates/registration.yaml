@@ -12,6 +12,17 @@ webhooks:
       matchExpressions:
         - {key: cacheruntime.fluid.io/name, operator: Exists}
         - {key: cacheruntime.fluid.io/component-name, operator: Exists}
+        - {key: statefulset.kubernetes.io/pod-name, operator: Exists}
+  # Apart from masters and workers, because a match condition costs the API server more than our call.
+  - name: clients.admission.fluid.io
+    {{- $pods | nindent 4 }}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: cacheruntime.fluid.io/name, operator: Exists}
+        - {key: cacheruntime.fluid.io/component-name, operator: Exists}
+        - {key: statefulset.kubernetes.io/pod-name, operator: DoesNotExist}
     matchConditions:
       # A reference Dataset's client has the same labels, but another owner.
       - name: owned-by-its-component

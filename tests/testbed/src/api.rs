@@ -70,6 +70,13 @@ impl Api {
         self.0.post(&collection(object), object)
     }
 
+    #[track_caller]
+    pub fn create_all(&self, objects: &[Value]) {
+        for object in objects {
+            self.create(object).ok();
+        }
+    }
+
     pub fn dry_run(&self, object: &Value) -> Reply {
         self.0
             .post(&format!("{}?dryRun=All", collection(object)), object)
