@@ -273,6 +273,9 @@ webhooks:
         apiGroups: [data.fluid.io]
         apiVersions: [v1alpha1]
         resources: [cacheruntimes, dataloads]
+    matchConditions:
+      - name: is-not-being-deleted
+        expression: request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -1,8 +1,9 @@
 //! The `admission.fluid.io/data-operations` annotation, read strictly: a key that we ignored would
 //! be one more spec that is accepted and does nothing.
 
+use json_patch::PatchOperation;
 use k8s_openapi::api::core::v1 as core;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
@@ -30,25 +31,25 @@ pub struct Declaration {
 
 /// Every key that an entry may have. Only checked, never copied: these types drop what they
 /// don't know.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(dead_code, reason = "deserializing is the check")]
 struct Schema {
     name: String,
+    #[serde(skip_serializing)]
     inherit_from: Option<Component>,
+    #[serde(skip_serializing)]
     dependencies: Option<Dependencies>,
     template: Option<TemplateSchema>,
 }
 
-#[derive(Deserialize)]
-#[expect(dead_code, reason = "deserializing is the check")]
+#[derive(Deserialize, Serialize)]
 struct TemplateSchema {
     spec: Option<SpecSchema>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[expect(dead_code, reason = "deserializing is the check")]
 struct SpecSchema {
     service_account_name: Option<String>,
     security_context: Option<core::PodSecurityContext>,
@@ -57,9 +58,8 @@ struct SpecSchema {
     containers: Option<Vec<LoaderSchema>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[expect(dead_code, reason = "deserializing is the check")]
 struct LoaderSchema {
     name: String,
     env: Option<Vec<core::EnvVar>>,
@@ -99,12 +99,13 @@ fn check_schema(entries: &Value) -> Result<(), Vec<String>> {
         let path = cut(&path.to_string().replace(".?", ""), 200);
         problems.push(format!("correct or remove the unknown key {path:?}"));
     };
-    let entries = serde_ignored::Deserializer::new(entries, &mut note_unknown);
-    match yaml::typed::<Vec<Schema>>(entries) {
+    let strictly = serde_ignored::Deserializer::new(entries, &mut note_unknown);
+    match yaml::typed::<Vec<Schema>>(strictly) {
         Err(error) => problems.push(format!("mend {error}")),
-        Ok(entries) => {
+        Ok(typed) => {
+            problems.extend(missing_fields(entries, &typed));
             let (loads, others): (Vec<_>, Vec<_>) =
-                entries.iter().partition(|entry| entry.name == DATA_LOAD);
+                typed.iter().partition(|entry| entry.name == DATA_LOAD);
             if loads.len() > 1 {
                 problems.push(format!("merge the {} {DATA_LOAD} entries", loads.len()));
             }
@@ -119,4 +120,17 @@ fn check_schema(entries: &Value) -> Result<(), Vec<String>> {
     } else {
         Err(problems)
     }
+}
+
+/// The Kubernetes types write a required field that was absent as an empty one.
+fn missing_fields(entries: &Value, typed: &[Schema]) -> Vec<String> {
+    let written_back = serde_json::to_value(typed).unwrap_or_default();
+    let changes = json_patch::diff(entries, &written_back).0.into_iter();
+    let missing = changes.filter_map(|change| match change {
+        PatchOperation::Add(add) if add.value == "" => {
+            Some(format!("add the required {}", add.path))
+        }
+        _ => None,
+    });
+    missing.collect()
 }

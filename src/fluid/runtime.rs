@@ -17,7 +17,7 @@ use crate::k8s::{
 pub struct Runtime {
     pub metadata: Metadata,
     pub spec: Spec,
-    status: Components<Status>,
+    status: Status,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -107,8 +107,16 @@ pub struct HostPaths {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
+    setup_duration: String,
+    #[serde(flatten)]
+    components: Components<ComponentStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct ComponentStatus {
     phase: String,
 }
 
@@ -138,7 +146,12 @@ impl Runtime {
 
     /// Whether Fluid has built the component's pod template, which it does once.
     pub fn has_set_up(&self, component: Component) -> bool {
-        self.enables(component) && !self.status.get(component).phase.is_empty()
+        self.enables(component) && !self.status.components.get(component).phase.is_empty()
+    }
+
+    /// Whether its pods came up, which proves the templates that Fluid built.
+    pub fn has_started(&self) -> bool {
+        !self.status.setup_duration.is_empty()
     }
 
     pub fn has_set_up_any(&self) -> bool {

@@ -12,10 +12,6 @@ use super::quantity::Quantity;
 pub struct Opaque(pub Value);
 
 impl Opaque {
-    pub fn is_empty(&self) -> bool {
-        essence(&self.0, false).is_none()
-    }
-
     /// Whether `other` has everything that this has. It may have more, such as API defaults.
     pub fn is_within(&self, other: &Value) -> bool {
         within(&self.0, other, false)
@@ -26,6 +22,11 @@ impl PartialEq for Opaque {
     fn eq(&self, other: &Self) -> bool {
         self.0 == other.0 || essence(&self.0, false) == essence(&other.0, false)
     }
+}
+
+/// Whether a field has no setting. `runAsNonRoot: false` is one.
+pub fn is_unset(value: &Value) -> bool {
+    value.is_null() || value == "" || value.as_object().is_some_and(serde_json::Map::is_empty)
 }
 
 const QUANTITY_KEYS: [&str; 5] = ["limits", "requests", "sizeLimit", "divisor", "overhead"];

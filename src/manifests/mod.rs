@@ -197,13 +197,7 @@ impl Document {
 
     pub fn fluid_object(&self) -> Result<Option<Object>, Error> {
         let Kind::Fluid(kind) = self.kind() else {
-            let is_fluids = fluid::Kind::of(fluid::GROUP, text_at(&self.json, "/kind")).is_some();
-            if is_fluids && text_at(&self.json, "/apiVersion").is_empty() {
-                return Err(
-                    self.error(format!("apiVersion is missing; add {}", fluid::API_VERSION))
-                );
-            }
-            return Ok(None);
+            return self.check_not_misspelt().map(|()| None);
         };
         let object = Object::read(kind, &self.json).map_err(|error| self.mistyped(&error))?;
         if object.metadata().name.is_empty()
@@ -212,6 +206,33 @@ impl Document {
             return Err(self.error(format!("the {kind} has no metadata.name")));
         }
         Ok(Some(object.in_namespace(&self.namespace)))
+    }
+
+    /// Other kinds are passed over, but one of ours mustn't be taken for another by a slip.
+    fn check_not_misspelt(&self) -> Result<(), Error> {
+        let (version, kind) = (
+            text_at(&self.json, "/apiVersion"),
+            text_at(&self.json, "/kind"),
+        );
+        let mut ours = fluid::Kind::ALL.into_iter();
+        let meant = ours.find(|ours| ours.name().eq_ignore_ascii_case(kind));
+        let is_name = !kind.is_empty() && kind.bytes().all(|b| b.is_ascii_alphanumeric());
+        let problem = match meant {
+            Some(_) if version.is_empty() => {
+                format!("apiVersion is missing; add {}", fluid::API_VERSION)
+            }
+            Some(meant) if version.starts_with(fluid::GROUP) => {
+                format!(
+                    "expected apiVersion: {} and kind: {meant}",
+                    fluid::API_VERSION
+                )
+            }
+            None if version.starts_with(fluid::GROUP) && !is_name => {
+                format!("{} isn't a kind", text::quote(kind))
+            }
+            _ => return Ok(()),
+        };
+        Err(self.error(problem))
     }
 
     pub fn error(&self, problem: impl std::fmt::Display) -> Error {

@@ -18,7 +18,7 @@ use crate::{
         names::LOADER_CONTAINER,
     },
     k8s::{
-        opaque::Opaque,
+        opaque::{Opaque, is_unset},
         pod::{Container, Mount, Named},
     },
     text::quote,
@@ -243,11 +243,6 @@ fn set(
     } else if !declared.is_within(present) {
         warn_taken(plan, field, name);
     }
-}
-
-/// Stricter than an empty [`Opaque`]: `allowPrivilegeEscalation: false` is a setting.
-fn is_unset(value: &Value) -> bool {
-    value.is_null() || value == "" || value.as_object().is_some_and(serde_json::Map::is_empty)
 }
 
 fn warn_taken(plan: &mut Plan, field: Field, name: &str) {

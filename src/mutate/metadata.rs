@@ -8,8 +8,16 @@ use super::{
 };
 use crate::{
     admission::{patch::Parent, workload::Contents},
-    fluid::{Component, loader::Layer, names::is_owned_key, settings::Settings},
-    k8s::pod_metadata::{Invalid, MAX_ANNOTATION_BYTES, Profile, Section},
+    fluid::{
+        Component,
+        loader::{Layer, Loader},
+        names::{LOADER_CONTAINER, is_owned_key},
+        settings::Settings,
+    },
+    k8s::{
+        opaque::{Opaque, is_unset},
+        pod_metadata::{Invalid, MAX_ANNOTATION_BYTES, Profile, Section},
+    },
     text::quote,
 };
 
@@ -48,8 +56,9 @@ pub fn refresh(plan: &mut Plan, target: &Target<'_>, runtime: &Settings, compone
 }
 
 /// On a loader the DataLoad's and the chart's entries win.
-pub fn fill_in(plan: &mut Plan, target: &Target<'_>, runtime: &Settings) {
+pub fn fill_in(plan: &mut Plan, target: &Target<'_>, runtime: &Settings, loader: &Loader) {
     let mut writer = Writer::new(plan, target);
+    writer.loader = Some(loader);
     for section in Section::ALL {
         for (key, value) in runtime.pod_metadata.get(section) {
             let has = |section| target.metadata.get(section, key).is_some();
@@ -90,6 +99,7 @@ fn wanted(
 struct Writer<'a> {
     plan: &'a mut Plan,
     target: &'a Target<'a>,
+    loader: Option<&'a Loader>,
     labels: Parent,
     annotations: Parent,
     annotation_bytes: usize,
@@ -109,6 +119,7 @@ impl<'a> Writer<'a> {
         Self {
             plan,
             target,
+            loader: None,
             labels,
             annotations,
             annotation_bytes: bytes + applied::OVERHEAD,
@@ -177,13 +188,28 @@ impl<'a> Writer<'a> {
             .contents
             .get_or_init(|| self.target.spec.contents().ok());
         let pod = pod.as_ref().ok_or(Invalid::ProfileConflict)?;
-        profile.check_on(value, &pod.security_context.0, |name| {
-            let mut containers = pod.containers.iter().chain(&pod.init_containers);
-            Some(
-                containers
-                    .find(|c| c.name == name)?
-                    .field("securityContext"),
-            )
+        // The pod as it will be, with what this patch adds to a loader.
+        let unless_set = |present, added: Option<&'a Opaque>| match added {
+            Some(added) if is_unset(present) => &added.0,
+            _ => present,
+        };
+        let added = self.loader.and_then(|loader| loader.pod_security.as_ref());
+        let context = unless_set(&pod.security_context.0, added.map(|(context, _)| context));
+        profile.check_on(value, context, |name| {
+            let added = self
+                .loader
+                .iter()
+                .flat_map(|loader| &loader.init_containers);
+            let mut containers = pod
+                .containers
+                .iter()
+                .chain(&pod.init_containers)
+                .chain(added.map(|(c, _)| c));
+            let present = containers
+                .find(|c| c.name == name)?
+                .field("securityContext");
+            let added = self.loader.filter(|_| name == LOADER_CONTAINER);
+            Some(unless_set(present, added.map(|loader| &loader.security)))
         })
     }
 

@@ -72,7 +72,7 @@ pub fn plan(target: &Target<'_>, sources: &Sources) -> Plan {
                     &nothing
                 }
             };
-            metadata::fill_in(&mut plan, target, runtime);
+            metadata::fill_in(&mut plan, target, runtime, loader);
             // Kubernetes adds a ServiceAccount's pull secrets only to a pod that has none, so a
             // first entry in a Job's template would suppress them. The pod's turn comes later.
             if !target.is_job || target.spec.pull_secrets().next().is_some() {

@@ -399,3 +399,33 @@ fn what_is_taken_is_kept_with_a_warning_only_if_it_differs() {
         );
     }
 }
+
+#[test]
+fn a_profile_annotation_is_judged_on_the_loader_as_patched() {
+    let mut scenario = Scenario::new("team-a");
+    let apparmor = "container.apparmor.security.beta.kubernetes.io/render-config";
+    let seccomp = "seccomp.security.alpha.kubernetes.io/pod";
+    scenario.runtime["spec"]["podMetadata"]["annotations"] =
+        json!({apparmor: "unconfined", seccomp: "unconfined"});
+    scenario.class["topology"]["worker"]["template"]["spec"]["securityContext"] =
+        json!({"seccompProfile": {"type": "RuntimeDefault"}});
+    let (pod, _) = patch(&sources(&scenario), &scenario.workload("pod-loader"));
+    assert_eq!(
+        [apparmor, seccomp].map(|key| pod["metadata"]["annotations"].get(key).is_some()),
+        [true, false]
+    );
+}
+
+#[test]
+fn an_explicit_false_overrides_an_inherited_true() {
+    let mut scenario = declaring(
+        "[{name: DataLoad, inheritFrom: worker, template: {spec: {securityContext: {runAsNonRoot: false}}}}]",
+    );
+    scenario.class["topology"]["worker"]["template"]["spec"]["securityContext"] =
+        json!({"runAsNonRoot": true});
+    let (pod, _) = patch(&sources(&scenario), &scenario.workload("pod-loader"));
+    assert_eq!(
+        pod["spec"]["securityContext"],
+        json!({"runAsNonRoot": false})
+    );
+}

@@ -42,14 +42,12 @@ impl Connections {
     pub async fn admit(&mut self) -> (Arc<Connection>, bool) {
         let mut has_evicted = false;
         while self.is_full() {
-            let open = self.open.iter().filter_map(Weak::upgrade);
-            let open = open.map(|connection| (connection.standing(), connection));
-            match open.min_by_key(|(standing, _)| *standing) {
-                Some((standing, connection)) if standing.last_active.elapsed() >= GRACE => {
+            match self.least_useful() {
+                Some(connection) => {
                     connection.evicted.cancel();
                     has_evicted = true;
                 }
-                _ => sleep(GRACE / 10).await,
+                None => sleep(GRACE / 10).await,
             }
         }
         let connection = Arc::new(Connection {
@@ -61,6 +59,24 @@ impl Connections {
         });
         self.open.push(Arc::downgrade(&connection));
         (connection, has_evicted)
+    }
+
+    /// Those that have had an answer keep half of the places, whatever else arrives.
+    fn least_useful(&self) -> Option<Arc<Connection>> {
+        let open = self.open.iter().filter_map(Weak::upgrade);
+        let mut open: Vec<_> = open
+            .map(|connection| (connection.standing(), connection))
+            .collect();
+        let served = open
+            .iter()
+            .filter(|(standing, _)| standing.has_been_served)
+            .count();
+        open.retain(|(standing, _)| {
+            standing.last_active.elapsed() >= GRACE
+                && (!standing.has_been_served || served > self.limit / 2)
+        });
+        let (_, connection) = open.into_iter().min_by_key(|(standing, _)| *standing)?;
+        Some(connection)
     }
 
     fn is_full(&mut self) -> bool {
@@ -84,5 +100,30 @@ impl Connection {
 
     fn standing(&self) -> Standing {
         *self.standing.lock()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn newcomers_displace_idle_connections_down_to_half_and_then_each_other() {
+        let mut connections = Connections::new(100);
+        let mut open = Vec::new();
+        for _ in 0..100 {
+            let (connection, _) = connections.admit().await;
+            connection.note_served();
+            open.push(connection);
+        }
+        sleep(GRACE).await;
+        let start = Instant::now();
+        for _ in 0..100 {
+            open.push(connections.admit().await.0);
+        }
+        assert!(start.elapsed() < GRACE * 2);
+        let kept =
+            |all: &[Arc<Connection>]| all.iter().filter(|c| !c.evicted.is_cancelled()).count();
+        assert_eq!([kept(&open[..100]), kept(&open[100..])], [50, 50]);
     }
 }

@@ -81,13 +81,9 @@ fn secret_names(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     };
     let class = cx.facts.get(&runtime.class_key())?;
     if class.is_some_and(|class| pairing::mounts_secrets(runtime, class)) {
+        cx.is_dormant = runtime.has_set_up_any();
         for secret in secrets {
-            let message = pairing::unmountable_secret_message(secret);
-            if runtime.has_set_up_any() {
-                cx.advise("spec", format!("once the runtime is recreated, {message}"));
-            } else {
-                cx.report("spec", message);
-            }
+            cx.report("spec", pairing::unmountable_secret_message(secret));
         }
     }
     Ok(())

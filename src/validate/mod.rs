@@ -59,6 +59,8 @@ struct Context<'a> {
     facts: &'a Facts,
     /// Whether the other objects are judged too, and so report their own troubles.
     is_one_of_a_set: bool,
+    /// Whether what is reported would bite only if the runtime were set up again.
+    is_dormant: bool,
     rule: Rule,
     mode: Mode,
     findings: Vec<Finding>,
@@ -67,6 +69,12 @@ struct Context<'a> {
 impl Context<'_> {
     /// Reports something that can't work, in the rule's mode.
     fn report(&mut self, field: impl Into<String>, message: impl Into<String>) {
+        if self.is_dormant {
+            return self.advise(
+                field,
+                format!("once the runtime is recreated: {}", message.into()),
+            );
+        }
         let finding = self.rule.finding(self.mode, field, message);
         self.findings.push(finding);
     }
@@ -147,6 +155,7 @@ fn run<T: Resource>(
             let mut context = Context {
                 facts,
                 is_one_of_a_set: occasion == Occasion::Stored,
+                is_dormant: false,
                 rule,
                 mode,
                 findings: Vec::new(),

@@ -31,21 +31,27 @@ pub const VOLUME_MISSING: Rule = Rule::deny("volume-missing");
 pub(super) const CHECKS: &[Check<Runtime>] = &[
     Check::State(CLASS_MISSING, class_absent),
     Check::State(CLASS_INVALID, |runtime, cx| {
-        with_class(runtime, cx, class_faults)
+        with_class(runtime, at_set_up(runtime, cx), class_faults)
     }),
     Check::State(COMPONENT_MISSING, |runtime, cx| {
         with_class(runtime, cx, omitted_components)
     }),
     Check::State(NAME_INVALID, name),
     Check::State(NAME_INVALID, |runtime, cx| {
-        with_class(runtime, cx, pairing::config_map_names)
+        with_class(runtime, at_set_up(runtime, cx), pairing::config_map_names)
     }),
-    Check::State(NAME_INVALID, secret_names),
-    Check::State(POD_METADATA_INVALID, pod_metadata::of_runtime),
+    Check::State(NAME_INVALID, |runtime, cx| {
+        secret_names(runtime, at_set_up(runtime, cx))
+    }),
+    Check::State(POD_METADATA_INVALID, |runtime, cx| {
+        pod_metadata::of_runtime(runtime, at_set_up(runtime, cx))
+    }),
     Check::State(VOLUME_MISSING, |runtime, cx| {
-        with_class(runtime, cx, pairing::volumes)
+        with_class(runtime, at_set_up(runtime, cx), pairing::volumes)
     }),
-    Check::State(TIERED_STORE_INVALID, tiered_store),
+    Check::State(TIERED_STORE_INVALID, |runtime, cx| {
+        tiered_store(runtime, at_set_up(runtime, cx))
+    }),
     Check::State(IMAGE_INCOMPLETE, image),
     Check::State(RESOURCES_DROPPED, |runtime, cx| {
         with_class(runtime, cx, pairing::class_resources)
@@ -60,6 +66,12 @@ pub(super) const CHECKS: &[Check<Runtime>] = &[
         },
     ),
 ];
+
+/// For what stops only a set-up. A runtime that has started runs on, so there it's a warning.
+fn at_set_up<'c, 'f>(runtime: &Runtime, cx: &'c mut Context<'f>) -> &'c mut Context<'f> {
+    cx.is_dormant = runtime.has_started();
+    cx
+}
 
 fn with_class(runtime: &Runtime, cx: &mut Context<'_>, pairing: Pairing) -> Checked {
     if let Some(class) = cx.facts.get(&runtime.class_key())? {

@@ -18,6 +18,7 @@ pub const EDIT_IGNORED: Rule = Rule::warn("edit-ignored");
 
 const TEMPLATE: &str =
     "Fluid reads this only at set-up, so no pod will get it; recreate the runtime to apply it";
+const CLASS: &str = "runtime.json and new loaders follow the new class, but pods keep the old one's template; recreate the runtime";
 const CONFIG: &str = "this only rewrites runtime.json; restart the pods that read it at start";
 const TIERS: &str =
     "this rewrites runtime.json, but not the pods' volumes; recreate the runtime to apply it";
@@ -53,7 +54,7 @@ pub(super) fn ignored(
             (
                 "runtimeClassName",
                 a.runtime_class_name != b.runtime_class_name,
-                TEMPLATE,
+                CLASS,
             ),
             ("volumes", a.volumes != b.volumes, TEMPLATE),
             ("options", a.options != b.options, CONFIG),

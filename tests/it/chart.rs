@@ -1,5 +1,7 @@
 //! The Helm chart, with real Helm.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use testbed::{
     cluster::{Cluster, NAME},
@@ -73,9 +75,16 @@ fn is_registered(cluster: &Cluster) -> bool {
 #[test]
 fn install_yaml_is_what_the_chart_renders() {
     or_skip!(tools::have(&["helm"]).then_some(()));
+    // Helm 3 and 4 order them differently.
+    let objects = |text: &str| {
+        yaml(text)
+            .iter()
+            .map(Value::to_string)
+            .collect::<HashSet<_>>()
+    };
     let committed = std::fs::read_to_string(repo("deploy/install.yaml")).unwrap();
     assert!(
-        yaml(&committed) == yaml(&template("createNamespace: true").stdout),
+        objects(&committed) == objects(&template("createNamespace: true").stdout),
         "run `make manifests`"
     );
     assert_eq!(

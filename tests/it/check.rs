@@ -266,6 +266,11 @@ fn a_file_that_can_not_be_read_is_named_with_its_line() {
             "Error: chart not found for\n".replace(": ", " "),
             "<stdin>:1: expected a Kubernetes object",
         ),
+        (
+            head.replace("CacheRuntime", "cacheruntime"),
+            "and kind: CacheRuntime",
+        ),
+        (head.replace("kind: CacheRuntime", ""), "isn't a kind"),
         ("[".repeat(100_000), "<stdin>:1: "),
         (bomb, "budget"),
     ] {

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use serde_json::Value;
+
 use super::Loader;
 use crate::{
     fluid::{
@@ -9,7 +11,7 @@ use crate::{
         names::LOADER_CONTAINER,
     },
     k8s::{
-        pod::{Mount, Named, Resources},
+        pod::{Container, Mount, Named, Resources},
         quantity::Quantity,
         syntax::{is_dns_label, is_dns_subdomain},
     },
@@ -63,20 +65,93 @@ impl Loader {
         );
 
         for (container, _) in &self.init_containers {
-            let name = &container.name;
-            if container.field("image").as_str().is_none_or(str::is_empty) {
-                fixes.push(format!("give the init container {} an image", quote(name)));
-            }
-            if let Err(error) = yaml::typed::<Option<Resources>>(container.field("resources")) {
-                fixes.push(format!("mend resources.{error} in {}", quote(name)));
-            }
-            let mounts = &container.volume_mounts;
-            check_container(name, &container.env, mounts, &volumes, &mut fixes);
+            check_init_container(container, &volumes, &mut fixes);
         }
-        let mounts = self.mounts.iter().map(|(mount, _)| mount);
-        check_container(LOADER_CONTAINER, &self.env, mounts, &volumes, &mut fixes);
+        let mounts: Vec<_> = self.mounts.iter().map(|(mount, _)| mount).collect();
+        check_container(
+            LOADER_CONTAINER,
+            &self.env,
+            mounts.iter().copied(),
+            &volumes,
+            &mut fixes,
+        );
+        fixes.extend(mounts.iter().flat_map(|mount| self.unmet_needs(mount)));
         fixes
     }
+
+    /// A mount can rely on its container, and an inherited one comes without it.
+    fn unmet_needs(&self, mount: &Mount) -> Vec<String> {
+        let text = |key| {
+            mount
+                .rest
+                .0
+                .get(key)
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+        };
+        let volume = quote(&mount.name);
+        let mut fixes = Vec::new();
+        if text("mountPropagation") == "Bidirectional"
+            && self.security.0.get("privileged") != Some(&true.into())
+        {
+            fixes.push(format!("declare {LOADER_CONTAINER}'s mount of {volume} without Bidirectional, or make it privileged"));
+        }
+        let used = text("subPathExpr")
+            .split("$(")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next());
+        for variable in used.filter(|name| !name.starts_with("FLUID_")) {
+            if self.env.iter().all(|declared| declared.name != variable) {
+                fixes.push(format!(
+                    "declare {} in {LOADER_CONTAINER}'s env, for its mount of {volume}",
+                    quote(variable)
+                ));
+            }
+        }
+        fixes
+    }
+}
+
+fn check_init_container(container: &Container, volumes: &HashSet<&str>, fixes: &mut Vec<String>) {
+    let name = quote(&container.name);
+    let text = |key| container.field(key).as_str().unwrap_or_default();
+    if text("image").is_empty() {
+        fixes.push(format!("give the init container {name} an image"));
+    }
+    if !["", "Always", "IfNotPresent", "Never"].contains(&text("imagePullPolicy")) {
+        fixes.push(format!(
+            "give {name} the imagePullPolicy Always, IfNotPresent or Never"
+        ));
+    }
+    if let Err(error) = yaml::typed::<Option<Resources>>(container.field("resources")) {
+        fixes.push(format!("mend resources.{error} in {name}"));
+    }
+    let devices = container
+        .field("volumeDevices")
+        .as_array()
+        .into_iter()
+        .flatten();
+    let devices = devices.filter_map(|device| device.get("name")?.as_str());
+    fixes.extend(
+        devices
+            .filter(|device| !volumes.contains(device))
+            .map(|device| undeclared(device, &name)),
+    );
+    check_container(
+        &container.name,
+        &container.env,
+        &container.volume_mounts,
+        volumes,
+        fixes,
+    );
+}
+
+fn undeclared(volume: &str, container: &str) -> String {
+    format!(
+        "declare the volume {}, which {container} uses, in template.spec.volumes (a hostPath, a \
+         claim or one of Fluid's is never inherited)",
+        quote(volume)
+    )
 }
 
 fn check_names<'a>(
@@ -121,10 +196,7 @@ fn check_container<'a>(
     for mount in mounts {
         let volume = quote(&mount.name);
         if !volumes.contains(mount.name.as_str()) {
-            fixes.push(format!(
-                "declare the volume {volume}, which {container} mounts, in template.spec.volumes \
-                 (a hostPath, a claim or one of Fluid's is never inherited)"
-            ));
+            fixes.push(undeclared(&mount.name, &container));
         }
         if mount.mount_path.is_empty() || !paths.insert(mount.path()) {
             fixes.push(format!(

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     k8s::{
-        opaque::Opaque,
+        opaque::{Opaque, is_unset},
         pod::{Container, Mount, Named, PodSpec, Reference},
     },
     text::quote,
@@ -173,7 +173,7 @@ impl Loader {
         if !pod.service_account_name.is_empty() {
             self.service_account = Some((pod.service_account_name.clone(), layer));
         }
-        if !pod.security_context.is_empty() {
+        if !is_unset(&pod.security_context.0) {
             self.pod_security = Some((pod.security_context.clone(), layer));
         }
     }
