@@ -84,6 +84,40 @@ fn the_gaps_are_open_without_us_closed_with_us_and_our_outage_is_contained() {
 }
 
 #[test]
+fn our_outage_holds_no_finalizer_even_if_rules_fail_closed() {
+    let cluster = or_skip!(Cluster::with_fluid());
+    let (api, scenario) = (&cluster.api, cluster.add_scenario("team-a"));
+    let hold = |finalizers| json!({"metadata": {"finalizers": finalizers}});
+    for object in scenario.objects() {
+        api.patch(&object, &hold(json!(["example.com/hold"]))).ok();
+        api.delete(&object).ok();
+    }
+
+    cluster.register();
+    for registration in Cluster::registrations() {
+        let mut registration = api.get(&registration).ok();
+        for webhook in registration["webhooks"].as_array_mut().unwrap() {
+            webhook["failurePolicy"] = "Fail".into();
+        }
+        api.replace(&registration).ok();
+    }
+    let runtime = replacing(&scenario.runtime, "imagenet", "other");
+    for (object, webhook) in [
+        (runtime, "repairs."),
+        (scenario.reference("view"), "rules."),
+    ] {
+        eventually("writes fail closed", || {
+            api.dry_run(&object).text.contains(webhook)
+        });
+    }
+
+    for object in scenario.objects() {
+        api.patch(&object, &hold(Value::Null)).ok();
+        assert_eq!(api.get(&object).code, 404);
+    }
+}
+
+#[test]
 fn a_cron_jobs_job_and_its_pod_are_patched_once() {
     let (cluster, _) = or_skip!(shared());
     let scenario = cluster.add_scenario("cron");
