@@ -6,7 +6,10 @@ use anyhow::Context;
 use futures_util::FutureExt;
 
 use crate::{
-    admission::{request::Kind, workload::Workload},
+    admission::{
+        request::Kind,
+        workload::{Json, Workload},
+    },
     catalog::Catalog,
     decision::Decision,
     fluid::Key,
@@ -65,17 +68,25 @@ impl Offline {
         kind: Kind,
         namespace: &str,
         workload: &Workload<'_>,
+        json: &str,
     ) -> anyhow::Result<Decision> {
-        Ok(at_once(self.0.patch_workload(kind, namespace, workload))??)
+        Ok(at_once(self.0.patch(
+            kind,
+            namespace,
+            workload,
+            Json::Object(json),
+        ))??)
     }
 
     /// What a new pod of the runtime would get.
     pub(crate) fn preview(&self, runtime: &Key, role: Role) -> anyhow::Result<Decision> {
         let (kind, json) = sample::workload(&runtime.name, role);
+        let json = json.to_string();
         self.patch(
             kind,
             &runtime.namespace,
-            &serde_json::from_str(&json.to_string())?,
+            &serde_json::from_str(&json)?,
+            &json,
         )
     }
 }

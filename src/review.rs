@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use crate::{
     admission::{
         request::{Kind, Malformed, Operation, Request},
-        workload::Workload,
+        workload::{Json, Workload},
     },
     catalog::{self, Catalog},
     decision::{Decision, Patched, Subject},
@@ -36,9 +36,8 @@ pub enum Failure {
 }
 
 /// A review that has been read, but not yet decided.
-#[expect(clippy::large_enum_variant, reason = "the large one is the common one")]
 pub enum Review<'a> {
-    Workload(Request<'a, Workload<'a>>),
+    Workload(Request<'a, Workload<'a>>, Json<'a>),
     Repair(Request<'a>, fluid::Kind),
     Rules(Request<'a>, fluid::Kind),
     Unhandled(Request<'a>),
@@ -48,7 +47,9 @@ impl<'a> Review<'a> {
     pub fn to_mutate(body: &'a str) -> Result<Self, Malformed> {
         // Nearly every request is a pod, so that guess gets the single pass.
         let not_workload = match Request::<Workload<'_>>::parse(body) {
-            Ok(request) if request.creates_workload() => return Ok(Self::Workload(request)),
+            Ok(request) if request.creates_workload() => {
+                return Ok(Self::Workload(request, Json::Review(body)));
+            }
             other => other.err(),
         };
         let request: Request<'_> = Request::parse(body)?;
@@ -75,7 +76,7 @@ impl<'a> Review<'a> {
 
     pub fn subject(&self) -> Subject<'_> {
         match self {
-            Self::Workload(request) => {
+            Self::Workload(request, _) => {
                 let name = request.object.as_ref().map(Workload::name);
                 Subject::of(request, name.unwrap_or_default())
             }
@@ -89,7 +90,11 @@ impl<'a> Review<'a> {
 impl Reviewer {
     pub async fn decide(&self, review: &Review<'_>) -> Result<Decision, Failure> {
         match review {
-            Review::Workload(request) => self.patch(request).await,
+            Review::Workload(request, json) => {
+                let workload = request.object.as_ref().ok_or(Malformed::NoObject)?;
+                self.patch(request.kind(), &request.namespace, workload, *json)
+                    .await
+            }
             // Boxed, so that a pod's review doesn't carry these large futures.
             Review::Repair(request, kind) => Box::pin(self.repair(request, *kind)).await,
             Review::Rules(request, kind) => Box::pin(self.judge(request, *kind)).await,
@@ -97,19 +102,14 @@ impl Reviewer {
         }
     }
 
-    async fn patch(&self, request: &Request<'_, Workload<'_>>) -> Result<Decision, Failure> {
-        let workload = request.object.as_ref().ok_or(Malformed::NoObject)?;
-        self.patch_workload(request.kind(), &request.namespace, workload)
-            .await
-    }
-
-    pub async fn patch_workload(
+    pub async fn patch(
         &self,
         kind: Kind,
         namespace: &str,
         workload: &Workload<'_>,
+        json: Json<'_>,
     ) -> Result<Decision, Failure> {
-        let Some(target) = Target::recognise(kind, namespace, workload)? else {
+        let Some(target) = Target::recognise(kind, namespace, workload, json)? else {
             return Ok(Decision::default());
         };
         let sources = self.catalog.sources(&target.runtime, target.role()).await?;

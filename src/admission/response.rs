@@ -2,6 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::patch::Patch;
 use crate::text;
@@ -9,6 +10,8 @@ use crate::text;
 /// Past 4,096 characters in all, the API server cuts every warning short and drops the last ones.
 /// The rest is left for other webhooks.
 const WARNING_BUDGET: usize = 3600;
+/// Room for a loader's answer, so that no buffer has to grow.
+const USUAL_BYTES: usize = 8192;
 
 #[derive(Debug)]
 pub struct Response<'a> {
@@ -43,7 +46,7 @@ struct Wire<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
+    patch: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,7 +65,7 @@ impl Response<'_> {
         let patch = if self.patch.is_empty() || self.denial.is_some() {
             None
         } else {
-            Some(BASE64_STANDARD.encode(serde_json::to_vec(self.patch.operations())?))
+            Some(base64_string(&to_json(&self.patch.operations())?)?)
         };
         let response = Wire {
             uid,
@@ -77,12 +80,22 @@ impl Response<'_> {
             warnings: deliverable(&self.warnings),
             audit_annotations: self.audit.as_ref(),
         };
-        serde_json::to_vec(&Review {
+        to_json(&Review {
             api_version: "admission.k8s.io/v1",
             kind: "AdmissionReview",
             response,
         })
     }
+}
+
+fn to_json(value: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut json = Vec::with_capacity(USUAL_BYTES);
+    serde_json::to_writer(&mut json, value).map(|()| json)
+}
+
+/// Raw, because searching a long string for characters to escape costs more than encoding it.
+fn base64_string(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
+    RawValue::from_string(["\"", &BASE64_STANDARD.encode(bytes), "\""].concat())
 }
 
 fn deliverable(warnings: &[String]) -> Vec<String> {

@@ -1,5 +1,5 @@
-//! A pod or a Job, borrowed from the request. The bulky parts stay unparsed, because a component
-//! pod's patch doesn't depend on them.
+//! A pod or a Job, borrowed from the request. A pod's bulky parts are skipped, because a component's
+//! patch rarely depends on them. They get a second pass when it does.
 
 use std::{
     borrow::{Borrow, Cow},
@@ -7,13 +7,12 @@ use std::{
     ops::Deref,
 };
 
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde::Deserialize;
 
-use super::request::Malformed;
+use super::request::{Malformed, Request};
 use crate::k8s::{
     opaque::Opaque,
-    pod::{Container, Named},
+    pod::{Container, Named, Reference, nullable},
     pod_metadata::Section,
 };
 
@@ -38,45 +37,56 @@ pub struct Metadata<'a> {
     #[serde(borrow)]
     annotations: Option<Entries<'a>>,
     #[serde(borrow)]
-    owner_references: Option<Vec<Reference<'a>>>,
+    owner_references: Option<Vec<Owner<'a>>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec<'a> {
-    /// A Job's pod.
     #[serde(borrow)]
-    pub template: Option<Box<Workload<'a>>>,
-    #[serde(borrow)]
-    image_pull_secrets: Option<Vec<Reference<'a>>>,
-    #[serde(borrow)]
-    pub service_account_name: Option<Text<'a>>,
-    #[serde(borrow)]
-    security_context: Option<&'a RawValue>,
-    #[serde(borrow)]
-    init_containers: Option<&'a RawValue>,
-    #[serde(borrow)]
-    containers: Option<&'a RawValue>,
-    #[serde(borrow)]
-    volumes: Option<&'a RawValue>,
+    pub template: Option<Box<Template<'a>>>,
+    #[serde(deserialize_with = "nullable")]
+    pub image_pull_secrets: Vec<Reference>,
 }
 
-/// An owner or a pull secret.
+/// A Job's pod.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-struct Reference<'a> {
+pub struct Template<'a> {
+    #[serde(borrow)]
+    pub metadata: Option<Metadata<'a>>,
+    pub spec: Option<Contents>,
+}
+
+/// A pod's spec, with its bulky parts.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Contents {
+    #[serde(deserialize_with = "nullable")]
+    pub image_pull_secrets: Vec<Reference>,
+    pub service_account_name: Option<String>,
+    pub security_context: Opaque,
+    #[serde(deserialize_with = "nullable")]
+    pub init_containers: Vec<Container>,
+    #[serde(deserialize_with = "nullable")]
+    pub containers: Vec<Container>,
+    #[serde(deserialize_with = "nullable")]
+    pub volumes: Vec<Named>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Owner<'a> {
     #[serde(borrow)]
     name: Text<'a>,
     controller: Option<bool>,
 }
 
-/// The parts of a [`Spec`] that are parsed on demand.
-#[derive(Debug)]
-pub struct Contents {
-    pub security_context: Opaque,
-    pub init_containers: Vec<Container>,
-    pub containers: Vec<Container>,
-    pub volumes: Vec<Named>,
+/// The text that a [`Workload`] was read from.
+#[derive(Clone, Copy, Debug)]
+pub enum Json<'a> {
+    Object(&'a str),
+    Review(&'a str),
 }
 
 pub type Entries<'a> = BTreeMap<Text<'a>, Text<'a>>;
@@ -127,22 +137,17 @@ impl<'a> Metadata<'a> {
     }
 }
 
-impl Spec<'_> {
-    pub fn pull_secrets(&self) -> impl Iterator<Item = &str> {
-        let secrets = self.image_pull_secrets.iter().flatten();
-        secrets.map(|secret| &*secret.name)
+impl Json<'_> {
+    /// The second pass over a pod.
+    pub fn contents(self) -> Result<Contents, Malformed> {
+        #[derive(Deserialize)]
+        struct Pod {
+            spec: Contents,
+        }
+        let Pod { spec } = match self {
+            Self::Object(text) => serde_json::from_str(text)?,
+            Self::Review(text) => Request::parse(text)?.object.ok_or(Malformed::NoObject)?,
+        };
+        Ok(spec)
     }
-
-    pub fn contents(&self) -> Result<Contents, Malformed> {
-        Ok(Contents {
-            security_context: parse(self.security_context)?,
-            init_containers: parse(self.init_containers)?,
-            containers: parse(self.containers)?,
-            volumes: parse(self.volumes)?,
-        })
-    }
-}
-
-fn parse<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> serde_json::Result<T> {
-    raw.map_or_else(|| Ok(T::default()), |raw| serde_json::from_str(raw.get()))
 }

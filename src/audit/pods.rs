@@ -10,7 +10,10 @@ use serde_json::value::RawValue;
 
 use super::Auditor;
 use crate::{
-    admission::{request::Kind, workload::Workload},
+    admission::{
+        request::Kind,
+        workload::{Json, Workload},
+    },
     cluster::{self, Cause},
     fluid::{Key, names, settings::Settings},
     mutate::{self, Field, Plan, Sources, Target},
@@ -167,7 +170,8 @@ impl Drift {
             return None;
         }
         let workload: Workload<'_> = serde_json::from_str(pod).ok()?;
-        let target = Target::recognise(Kind::Pod, &metadata.namespace, &workload).ok()??;
+        let json = Json::Object(pod);
+        let target = Target::recognise(Kind::Pod, &metadata.namespace, &workload, json).ok()??;
         let runtime = runtimes.get(&target.runtime)?;
         let sources = Sources {
             runtime: Some(Arc::clone(runtime)),

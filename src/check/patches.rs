@@ -46,7 +46,7 @@ pub fn of(
     let workload: Workload<'_> =
         yaml::typed_json(&text).map_err(|error| document.mistyped(&error))?;
     let decision = offline
-        .patch(kind, &document.namespace, &workload)
+        .patch(kind, &document.namespace, &workload, &text)
         .map_err(in_file)?;
     let place = Place::new(kind.name(), Key::new(&document.namespace, workload.name()))
         .in_file(document.file());

@@ -27,7 +27,7 @@ use crate::{
 pub fn add(
     plan: &mut Plan,
     target: &Target<'_>,
-    pod: &LoaderPod,
+    pod: &LoaderPod<'_>,
     loader: &Loader,
     dataset: Option<&Secrets>,
 ) {
@@ -41,7 +41,7 @@ pub fn add(
 
     // By the time that a pod reaches us it has its ServiceAccount's token.
     if let (Some((name, layer)), true) = (&loader.service_account, target.is_job) {
-        let present = target.spec.service_account_name.as_deref();
+        let present = pod.contents.service_account_name.as_deref();
         let (present, declared) = (present.into(), Opaque(name.as_str().into()));
         set(
             plan,

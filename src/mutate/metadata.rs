@@ -1,6 +1,6 @@
 //! Labels and annotations.
 
-use std::cell::OnceCell;
+use std::{borrow::Cow, cell::OnceCell};
 
 use super::{
     Plan, Target,
@@ -105,7 +105,7 @@ struct Writer<'a> {
     annotation_bytes: usize,
     applied: Applied,
     has_changed: bool,
-    contents: OnceCell<Option<Contents>>,
+    contents: OnceCell<Option<Cow<'a, Contents>>>,
 }
 
 impl<'a> Writer<'a> {
@@ -184,9 +184,7 @@ impl<'a> Writer<'a> {
         let Some(profile) = Profile::of(key) else {
             return Ok(());
         };
-        let pod = self
-            .contents
-            .get_or_init(|| self.target.spec.contents().ok());
+        let pod = self.contents.get_or_init(|| self.target.contents().ok());
         let pod = pod.as_ref().ok_or(Invalid::ProfileConflict)?;
         // The pod as it will be, with what this patch adds to a loader.
         let unless_set = |present, added: Option<&'a Opaque>| match added {

@@ -75,7 +75,7 @@ pub fn plan(target: &Target<'_>, sources: &Sources) -> Plan {
             metadata::fill_in(&mut plan, target, runtime, loader);
             // Kubernetes adds a ServiceAccount's pull secrets only to a pod that has none, so a
             // first entry in a Job's template would suppress them. The pod's turn comes later.
-            if !target.is_job || target.spec.pull_secrets().next().is_some() {
+            if !target.is_job || !target.pull_secrets.is_empty() {
                 append_pull_secrets(&mut plan, target, runtime, &loader.pull_secrets);
             }
             dependencies::add(&mut plan, target, pod, loader, sources.dataset.as_deref());
@@ -110,7 +110,7 @@ fn append_pull_secrets(
     runtime: &Settings,
     inherited: &[(Reference, Layer)],
 ) {
-    let mut named: HashSet<_> = target.spec.pull_secrets().collect();
+    let mut named: HashSet<_> = target.pull_secrets.iter().map(|s| &*s.name).collect();
     let mut list = target
         .spec_path()
         .child("imagePullSecrets", !named.is_empty());

@@ -1,13 +1,15 @@
 //! Recognises the pods and Jobs that are ours to patch.
 
+use std::borrow::Cow;
+
 use crate::{
     admission::{
         patch::Parent,
         request::{Kind, Malformed},
-        workload::{Contents, Metadata, Spec, Workload},
+        workload::{Contents, Json, Metadata, Workload},
     },
     fluid::{Component, Key, names},
-    k8s::{pod_metadata::Section::Labels, syntax::is_dns_subdomain},
+    k8s::{pod::Reference, pod_metadata::Section::Labels, syntax::is_dns_subdomain},
 };
 
 /// A pod, or the pod template of a Job.
@@ -15,21 +17,22 @@ use crate::{
 pub struct Target<'a> {
     /// Names the runtime and its Dataset, always in the request's namespace.
     pub runtime: Key,
-    pub(super) stage: Stage,
+    pub(super) stage: Stage<'a>,
     pub(super) is_job: bool,
     pub(super) metadata: &'a Metadata<'a>,
-    pub(super) spec: &'a Spec<'a>,
+    pub(super) pull_secrets: &'a [Reference],
+    json: Json<'a>,
 }
 
 #[derive(Debug)]
-pub(super) enum Stage {
+pub(super) enum Stage<'a> {
     Component(Component),
-    Loader(LoaderPod),
+    Loader(Box<LoaderPod<'a>>),
 }
 
 #[derive(Debug)]
-pub(super) struct LoaderPod {
-    pub contents: Contents,
+pub(super) struct LoaderPod<'a> {
+    pub contents: Cow<'a, Contents>,
     /// The index of the `dataloader` container.
     pub container: usize,
 }
@@ -54,23 +57,15 @@ impl<'a> Target<'a> {
         kind: Kind,
         namespace: &str,
         workload: &'a Workload<'a>,
+        json: Json<'a>,
     ) -> Result<Option<Self>, Malformed> {
-        let pod = match kind {
-            Kind::Pod => Some(workload),
-            Kind::Job => workload.spec.as_ref().and_then(|s| s.template.as_deref()),
-            _ => None,
-        };
-        let Some(Workload {
-            metadata: Some(metadata),
-            spec: Some(spec),
-        }) = pod
-        else {
+        let Some((metadata, pull_secrets, contents)) = pod_of(kind, workload) else {
             return Ok(None);
         };
         let is_job = kind == Kind::Job;
         let found = match component(metadata) {
             Some((runtime, component)) if !is_job => Some((runtime, Stage::Component(component))),
-            _ => loader(metadata, spec)?,
+            _ => loader(metadata, contents, json)?,
         };
         let found = found.filter(|(runtime, _)| is_dns_subdomain(runtime));
         Ok(found.map(|(runtime, stage)| Self {
@@ -78,7 +73,8 @@ impl<'a> Target<'a> {
             stage,
             is_job,
             metadata,
-            spec,
+            pull_secrets,
+            json,
         }))
     }
 
@@ -86,6 +82,13 @@ impl<'a> Target<'a> {
         match self.stage {
             Stage::Component(component) => Role::Component(component),
             Stage::Loader(_) => Role::Loader,
+        }
+    }
+
+    pub(super) fn contents(&self) -> Result<Cow<'_, Contents>, Malformed> {
+        match &self.stage {
+            Stage::Component(_) => self.json.contents().map(Cow::Owned),
+            Stage::Loader(pod) => Ok(Cow::Borrowed(&pod.contents)),
         }
     }
 
@@ -106,6 +109,22 @@ impl<'a> Target<'a> {
     }
 }
 
+type Pod<'a> = (&'a Metadata<'a>, &'a [Reference], Option<&'a Contents>);
+
+/// Its metadata, its pull secrets and, if they have been read, its contents.
+fn pod_of<'a>(kind: Kind, workload: &'a Workload<'a>) -> Option<Pod<'a>> {
+    let spec = workload.spec.as_ref()?;
+    match kind {
+        Kind::Pod => Some((workload.metadata.as_ref()?, &spec.image_pull_secrets, None)),
+        Kind::Job => {
+            let pod = spec.template.as_ref()?;
+            let (metadata, spec) = (pod.metadata.as_ref()?, pod.spec.as_ref()?);
+            Some((metadata, &spec.image_pull_secrets, Some(spec)))
+        }
+        _ => None,
+    }
+}
+
 /// A reference Dataset's client carries the source runtime's labels, perhaps in another namespace.
 /// Only its owner tells it apart.
 fn component<'a>(metadata: &'a Metadata<'_>) -> Option<(&'a str, Component)> {
@@ -119,14 +138,18 @@ fn component<'a>(metadata: &'a Metadata<'_>) -> Option<(&'a str, Component)> {
 /// `app` and `role` can't be relied on, since a DataLoad's `podMetadata` may overwrite them.
 fn loader<'a>(
     metadata: &'a Metadata<'_>,
-    spec: &Spec<'_>,
-) -> Result<Option<(&'a str, Stage)>, Malformed> {
+    contents: Option<&'a Contents>,
+    json: Json<'a>,
+) -> Result<Option<(&'a str, Stage<'a>)>, Malformed> {
     let manager = metadata.get(Labels, names::MANAGED_BY_LABEL);
     let dataset = metadata.get(Labels, names::TARGET_DATASET_LABEL);
     let (Some(names::MANAGED_BY_FLUID), Some(runtime)) = (manager, dataset) else {
         return Ok(None);
     };
-    let contents = spec.contents()?;
+    let contents = match contents {
+        Some(contents) => Cow::Borrowed(contents),
+        None => Cow::Owned(json.contents()?),
+    };
     let container = contents.containers.iter().position(|container| {
         container.name == names::LOADER_CONTAINER
             && container
@@ -134,13 +157,9 @@ fn loader<'a>(
                 .iter()
                 .any(|v| v.name == names::LOADER_MARKER_ENV)
     });
-    Ok(container.map(|container| {
-        (
-            runtime,
-            Stage::Loader(LoaderPod {
-                contents,
-                container,
-            }),
-        )
-    }))
+    let pod = container.map(|container| LoaderPod {
+        contents,
+        container,
+    });
+    Ok(pod.map(|pod| (runtime, Stage::Loader(pod.into()))))
 }

@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 use testbed::objects::{Scenario, fixture, names, with};
 
 use super::{Plan, Sources, Target, plan};
-use crate::{admission::request::Kind, k8s::syntax::is_dns_label};
+use crate::{
+    admission::{request::Kind, workload::Json},
+    k8s::syntax::is_dns_label,
+};
 
 const DECLARATION: &str = "admission.fluid.io/data-operations";
 
@@ -37,7 +40,9 @@ fn patch(sources: &Sources, workload: &Value) -> (Value, Plan) {
     let text = workload.to_string();
     let view = serde_json::from_str(&text).unwrap();
     let plan = plan(
-        &Target::recognise(kind, "team-a", &view).unwrap().unwrap(),
+        &Target::recognise(kind, "team-a", &view, Json::Object(&text))
+            .unwrap()
+            .unwrap(),
         sources,
     );
     let mut patched = workload.clone();
