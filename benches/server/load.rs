@@ -12,7 +12,8 @@ use testbed::{
 
 use crate::{binary, percentile};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
+const REQUESTS: u32 = 25_000;
 
 fn on_core(core: &str, program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("taskset");
@@ -92,23 +93,31 @@ pub fn cpu() {
             &floor,
             floor.log().trim(),
             &subjects[0].0.body,
-            50_000,
+            REQUESTS,
         ));
         for (workload, (subject, costs)) in workloads.iter().zip(&mut subjects) {
-            costs.push(subject.send(50_000 / workload.scale));
+            costs.push(subject.send(REQUESTS / workload.scale));
         }
     }
-    let floor = percentile(&mut floors, 50);
-    println!("{:26} {floor:15.1} µs", "floor");
+    println!(
+        "{:34} {:7.1} µs",
+        "floor",
+        percentile(&mut floors.clone(), 50)
+    );
     for (workload, (_, costs)) in workloads.iter().zip(&mut subjects) {
+        let mut ratios: Vec<_> = costs
+            .iter()
+            .zip(&floors)
+            .map(|(cost, floor)| cost / floor)
+            .collect();
+        let [low, ratio, high] = [25, 50, 75].map(|percent| percentile(&mut ratios, percent));
         let (cost, kib) = (
             percentile(costs, 50),
             workload.review.to_string().len() / 1024,
         );
         println!(
-            "{:26} {kib:4} KiB {cost:6.1} µs {:6.2} x floor",
+            "{:25} {kib:4} KiB {cost:7.1} µs {ratio:6.2} x floor (quartiles {low:.2} to {high:.2})",
             workload.name,
-            cost / floor
         );
     }
 }
