@@ -12,7 +12,7 @@ use crate::{
     },
     catalog::Catalog,
     decision::Decision,
-    fluid::Key,
+    fluid::{Key, class::Class},
     manifests::{self, Document},
     mutate::{Role, sample},
     review::{Review, Reviewer},
@@ -79,8 +79,13 @@ impl Offline {
     }
 
     /// What a new pod of the runtime would get.
-    pub(crate) fn preview(&self, runtime: &Key, role: Role) -> anyhow::Result<Decision> {
-        let (kind, json) = sample::workload(&runtime.name, role);
+    pub(crate) fn preview(
+        &self,
+        runtime: &Key,
+        role: Role,
+        class: Option<&Class>,
+    ) -> anyhow::Result<Decision> {
+        let (kind, json) = sample::workload(&runtime.name, role, class);
         let json = json.to_string();
         self.patch(
             kind,

@@ -8,7 +8,10 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::{
-    admission::{request::Kind, workload::Workload},
+    admission::{
+        request::Kind,
+        workload::{Template, Workload},
+    },
     decision::{Decision, Outcome},
     fluid::Key,
     manifests::Document,
@@ -16,7 +19,6 @@ use crate::{
     report::{DIM, GREEN, Place, RED, Row, YELLOW},
     review::Review,
     text::one_line,
-    yaml,
 };
 
 #[derive(Serialize)]
@@ -35,16 +37,27 @@ pub fn of(
     offline: &Offline,
     rows: &mut Vec<Row>,
 ) -> anyhow::Result<Option<Patched>> {
-    let in_file = |error: anyhow::Error| document.error(error);
+    let in_file = |error: anyhow::Error| {
+        // serde's position is in our one-line copy of the document, not in the file.
+        let message = error.to_string();
+        document.error(
+            message
+                .split(" at line 1 column ")
+                .next()
+                .unwrap_or_default(),
+        )
+    };
     if document.is_review() {
         return Ok(of_review(document, offline, rows).map_err(in_file)?);
     }
     let kind @ (Kind::Pod | Kind::Job) = document.kind() else {
         return Ok(None);
     };
-    let text = document.json.to_string();
-    let workload: Workload<'_> =
-        yaml::typed_json(&text).map_err(|error| document.mistyped(&error))?;
+    let (workload, text): (Workload<'_>, _) = (document.view()?, document.json.to_string());
+    if kind == Kind::Pod {
+        // Finds the line of a wrong type in the parts that a `Workload` skips.
+        document.view::<Template<'_>>()?;
+    }
     let decision = offline
         .patch(kind, &document.namespace, &workload, &text)
         .map_err(in_file)?;

@@ -50,7 +50,7 @@ pub fn of(facts: &Facts, offline: &Offline) -> anyhow::Result<Vec<Preview>> {
             .map(|(component, _)| Role::Component(component))
             .chain(loader);
         let key = runtime.metadata.key();
-        let pods = roles.map(|role| Ok(Pod::new(role, &offline.preview(&key, role)?)));
+        let pods = roles.map(|role| Ok(Pod::new(role, &offline.preview(&key, role, class)?)));
         Ok(Preview {
             pods: pods.collect::<anyhow::Result<_>>()?,
             place: Place::new(Kind::Runtime.name(), key),

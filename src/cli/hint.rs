@@ -24,11 +24,11 @@ pub fn curl(offline: &Offline, mut address: SocketAddr, certificate: &Path) -> O
         .flat_map(|role| runtimes.iter().map(move |runtime| (runtime, role)));
     let (runtime, role) = pods.find(|(runtime, role)| {
         offline
-            .preview(runtime, *role)
+            .preview(runtime, *role, None)
             .is_ok_and(|decision| decision.outcome() == Outcome::Patched)
     })?;
 
-    let (kind, object) = sample::workload(&runtime.name, role);
+    let (kind, object) = sample::workload(&runtime.name, role, None);
     let review = json!({"request": {
         "uid": "1",
         "kind": {"group": if kind == Kind::Job { "batch" } else { "" }, "kind": kind.name()},

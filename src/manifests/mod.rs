@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -191,7 +191,7 @@ impl Document {
         text_at(&self.json, "/kind") == "AdmissionReview"
     }
 
-    pub fn view<T: DeserializeOwned>(&self) -> Result<T, Error> {
+    pub fn view<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
         yaml::typed(&self.json).map_err(|error| self.mistyped(&error))
     }
 
@@ -239,7 +239,7 @@ impl Document {
         self.error_at(Vec::new(), problem)
     }
 
-    pub fn mistyped(&self, error: &Mistyped) -> Error {
+    fn mistyped(&self, error: &Mistyped) -> Error {
         self.error_at(error.path.iter().filter_map(Step::of).collect(), error)
     }
 

@@ -3,9 +3,12 @@
 use serde_json::{Value, json};
 
 use super::Role;
-use crate::{admission::request::Kind, fluid::names};
+use crate::{
+    admission::request::Kind,
+    fluid::{class::Class, names},
+};
 
-pub fn workload(runtime: &str, role: Role) -> (Kind, Value) {
+pub fn workload(runtime: &str, role: Role, class: Option<&Class>) -> (Kind, Value) {
     match role {
         Role::Component(component) => {
             let owner = format!("{runtime}-{component}");
@@ -14,7 +17,18 @@ pub fn workload(runtime: &str, role: Role) -> (Kind, Value) {
                 "labels": {names::RUNTIME_LABEL: runtime, names::COMPONENT_LABEL: owner},
                 "ownerReferences": [{"name": owner, "controller": true}],
             });
-            (Kind::Pod, json!({"metadata": metadata, "spec": {}}))
+            // What a security profile must agree with, and the pull secrets that are there already.
+            let definition = class.and_then(|class| class.component(component));
+            let spec = definition.map_or(json!({}), |definition| {
+                let pod = &definition.template.spec;
+                json!({
+                    "containers": pod.containers,
+                    "initContainers": pod.init_containers,
+                    "securityContext": pod.security_context,
+                    "imagePullSecrets": pod.image_pull_secrets,
+                })
+            });
+            (Kind::Pod, json!({"metadata": metadata, "spec": spec}))
         }
         Role::Loader => {
             let labels = json!({

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use testbed::{
-    objects::{Scenario, capture, documents, fixture, replacing, yaml},
+    objects::{Scenario, capture, documents, fixture, replacing, with, yaml},
     process::Folder,
     repo,
 };
@@ -127,6 +127,35 @@ fn it_shows_what_each_pod_gets_and_from_which_layer() {
         layer(3, "/etc/fluid/secrets/s3-credentials"),
         Some("dataset")
     );
+}
+
+#[test]
+fn the_preview_is_what_a_real_pod_gets() {
+    let mut scenario = Scenario::new("team-a");
+    let spec = &mut scenario.runtime["spec"];
+    for container in ["main", "render-config", "absent"] {
+        let key = format!("container.apparmor.security.beta.kubernetes.io/{container}");
+        spec["podMetadata"]["annotations"][key] = "unconfined".into();
+    }
+    spec["imagePullSecrets"] = json!([{"name": "vendor-registry"}, {"name": "team-registry"}]);
+    // Fluid had already set this one, which a preview lists all the same.
+    let pod = with(
+        &scenario.workload("pod-worker"),
+        "metadata: {labels: {tier: null}}",
+    );
+    let objects = [&scenario.objects()[..], &[pod]].concat();
+    let report = check(documents(&objects), &["-ojson"]).json();
+
+    let (preview, pod) = (&report["runtimes"][0]["pods"][1], &report["patches"][0]);
+    let values = |list: &Value| -> Vec<Value> {
+        let entries = list.as_array().unwrap().iter();
+        let entries =
+            entries.filter(|e| e["path"] != "/metadata/annotations/admission.fluid.io~1applied");
+        entries.map(|entry| entry["value"].clone()).collect()
+    };
+    assert_eq!(values(&preview["gets"]), values(&pod["patch"]));
+    assert_eq!(preview["skipped"], pod["skipped"]);
+    assert_eq!(pod["skipped"].as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -261,6 +290,18 @@ fn a_file_that_can_not_be_read_is_named_with_its_line() {
             "<stdin>:10: spec.podMetadata.labels.c: ",
         ),
         (list.into(), "<stdin>:8: metadata.labels.a: "),
+        (
+            "apiVersion: v1\nkind: Pod\nspec:\n  volumes: {}\n".into(),
+            "<stdin>:4: spec.volumes: invalid type: map, expected a sequence\n",
+        ),
+        (
+            "apiVersion: batch/v1\nkind: Job\nspec: {template: {spec: {volumes: {}}}}\n".into(),
+            "<stdin>:3: spec.template.spec.volumes: invalid type: map, expected a sequence\n",
+        ),
+        (
+            "apiVersion: admission.k8s.io/v1\nkind: AdmissionReview\nrequest: {}\n".into(),
+            "missing field `uid`\n",
+        ),
         ("kind: Dataset\n".into(), "<stdin>:1: apiVersion is missing"),
         (
             "Error: chart not found for\n".replace(": ", " "),
