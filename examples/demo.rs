@@ -6,12 +6,12 @@
     reason = "a demo may panic"
 )]
 
-use std::{env, fs, process::ExitCode};
+use std::{env, process::ExitCode};
 
 use testbed::{
     cluster::Cluster,
     objects::{Scenario, yaml},
-    repo,
+    read,
 };
 
 const WORKER: &str = r#"jsonpath=cost-center: {.metadata.labels.cost-center}{"\n"}pull secrets: {.spec.imagePullSecrets[*].name}"#;
@@ -28,16 +28,12 @@ fn main() -> ExitCode {
     };
     cluster.add_namespace("team-a");
     for file in ["class.yaml", "imagenet.yaml"] {
-        cluster.api.apply_all(&yaml(
-            &fs::read_to_string(repo("examples/objects").join(file)).unwrap(),
-        ));
+        cluster
+            .api
+            .apply_all(&yaml(&read(&format!("examples/objects/{file}"))));
     }
     let scenario = Scenario::new("team-a");
-    let thin = cluster
-        .api
-        .create(&scenario.thin_runtime("view", "an-earlier-dataset"))
-        .ok();
-    cluster.api.delete(&thin).ok();
+    cluster.add_dying_thin_runtime(&scenario, "view");
     for (file, object) in [
         ("worker-pod.json", scenario.workload("pod-worker")),
         ("loader-job.json", scenario.workload("job-loader")),

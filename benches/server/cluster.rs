@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use testbed::{
     cluster::Cluster,
     eventually,
-    objects::{self, Scenario, named, with, yaml},
+    objects::{Scenario, with, yaml},
     tools, workloads,
 };
 
@@ -41,25 +41,17 @@ metadata: {name: same-patch}
 spec: {policyName: same-patch}
 "#;
 
-fn start(flags: &[&str]) -> Cluster {
-    let cluster = Cluster::start(flags).unwrap();
-    cluster.add_crds(&objects::crds());
-    cluster.install();
-    cluster
-}
-
 pub fn latency() {
-    let cluster = start(&[
+    let cluster = Cluster::with_fluid_and(&[
         "--feature-gates=MutatingAdmissionPolicy=true",
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-    ]);
+    ])
+    .unwrap();
     let (api, scenario) = (&cluster.api, cluster.add_scenario("webhook"));
     api.apply_all(&yaml(POLICY));
     for namespace in ["none", "policy"] {
         cluster.add_namespace(namespace);
-        let skip = json!({"metadata": {"labels": {"admission.fluid.io/skip": "true"}}});
-        api.patch(&named("v1", "Namespace", "", namespace), &skip)
-            .ok();
+        cluster.set_skip(namespace, Some("true"));
     }
     let _server = cluster.serve(binary(), &["--log-format=json"]);
 
@@ -105,7 +97,7 @@ pub fn latency() {
 }
 
 pub fn fleet() {
-    let mut cluster = start(&[]);
+    let mut cluster = Cluster::with_fluid().unwrap();
     let scenario = Scenario::new("team-a");
     cluster.add_namespace("team-a");
     let mut objects = workloads::fleet(&scenario, RUNTIMES);

@@ -41,8 +41,7 @@ fn it_reports_what_is_wrong_and_says_what_it_could_not_read() {
     let pod = api.create(&scenario.workload("pod-worker")).ok();
     api.create(&scenario.reference("1st")).ok();
     add_stuck_dataset(&cluster, &scenario);
-    api.delete(&api.create(&scenario.thin_runtime("dying", "old")).ok())
-        .ok();
+    cluster.add_dying_thin_runtime(&scenario, "dying");
     let controller = with(
         &named("apps/v1", "Deployment", "team-a", "thinruntime-controller"),
         "metadata: {labels: &labels {control-plane: thinruntime-controller}}
@@ -171,20 +170,12 @@ fn fix_updates_pods_in_place_and_a_second_run_does_nothing() {
     }
     let dataset = add_stuck_dataset(&cluster, &scenario);
 
-    let namespace = named("v1", "Namespace", "", "team-a");
-    let skip = |value| {
-        api.patch(
-            &namespace,
-            &json!({"metadata": {"labels": {"admission.fluid.io/skip": value}}}),
-        )
-        .ok()
-    };
-    skip("true");
+    cluster.set_skip("team-a", Some("true"));
     assert_eq!(
         audit(&cluster, &["-A"]).rows("findings"),
         ["mend dataset-stuck Dataset stuck"]
     );
-    skip("false");
+    cluster.set_skip("team-a", Some("false"));
 
     let first = audit(&cluster, &["-A", "--fix"]);
     assert_eq!(

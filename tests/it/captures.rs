@@ -1,7 +1,7 @@
 //! The reviews that a real API server sent while Fluid's controllers ran.
 
 use serde_json::{Value, json};
-use testbed::objects::{Scenario, capture, names, with};
+use testbed::objects::{Scenario, capture, names, pod_of, with};
 
 use crate::support::{Standalone, assert_has};
 
@@ -18,10 +18,6 @@ const LOADERS: [&str; 5] = [
     "pod-loader-relabelled",
 ];
 const ADOPTION: &str = "thinruntime-adopt-terminating";
-
-fn pod_of(workload: &Value) -> &Value {
-    workload.pointer("/spec/template").unwrap_or(workload)
-}
 
 #[test]
 fn component_pods_get_the_runtimes_metadata_and_pull_secrets() {

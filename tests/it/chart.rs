@@ -9,7 +9,7 @@ use testbed::{
     objects::{self, named, yaml},
     pki::Ca,
     process::Folder,
-    repo,
+    read, repo,
     server::Server,
     tools::{self, run},
 };
@@ -82,7 +82,7 @@ fn install_yaml_is_what_the_chart_renders() {
             .map(Value::to_string)
             .collect::<HashSet<_>>()
     };
-    let committed = std::fs::read_to_string(repo("deploy/install.yaml")).unwrap();
+    let committed = read("deploy/install.yaml");
     assert!(
         objects(&committed) == objects(&template("createNamespace: true").stdout),
         "run `make manifests`"

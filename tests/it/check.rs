@@ -1,12 +1,10 @@
 //! `fluid-admission check`.
 
-use std::fs;
-
 use serde_json::{Value, json};
 use testbed::{
     objects::{Scenario, capture, documents, fixture, replacing, with, yaml},
     process::Folder,
-    repo,
+    read, repo,
 };
 
 use crate::support::{Ran, assert_has, cases, program};
@@ -200,8 +198,7 @@ fn pods_jobs_and_reviews_get_a_diff_coloured_only_on_request() {
 
 #[test]
 fn a_file_as_people_save_it_gives_the_same_result() {
-    let clean = ["class", "imagenet"]
-        .map(|name| fs::read_to_string(repo(&format!("examples/objects/{name}.yaml"))).unwrap());
+    let clean = ["class", "imagenet"].map(|name| read(&format!("examples/objects/{name}.yaml")));
     let clean = clean.join("---\n");
     let utf16 = |to_bytes: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{}", clean.replace('\n', "\r\n"))
@@ -250,7 +247,7 @@ fn a_file_as_people_save_it_gives_the_same_result() {
 
 #[test]
 fn a_leading_zero_is_octal_as_for_kubectl() {
-    let class = fs::read_to_string(repo("examples/objects/class.yaml")).unwrap();
+    let class = read("examples/objects/class.yaml");
     let class = class.replace("emptyDir: {}", "secret: {secretName: s, defaultMode: 0755}");
     let runtime = replacing(
         &Scenario::new("x").runtime,
@@ -304,7 +301,7 @@ fn a_file_that_can_not_be_read_is_named_with_its_line() {
         ),
         ("kind: Dataset\n".into(), "<stdin>:1: apiVersion is missing"),
         (
-            "Error: chart not found for\n".replace(": ", " "),
+            "Error chart not found for\n".into(),
             "<stdin>:1: expected a Kubernetes object",
         ),
         (

@@ -3,13 +3,9 @@
 use std::{collections::BTreeSet, fs};
 
 use serde_json::Value;
-use testbed::repo;
+use testbed::{read, repo};
 
 use crate::support::{Ran, assert_has, program};
-
-fn read(path: &str) -> String {
-    fs::read_to_string(repo(path)).unwrap()
-}
 
 #[test]
 fn the_docs_and_the_chart_have_every_rule_and_no_other() {

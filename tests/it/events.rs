@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use testbed::{
     cluster::Cluster,
     eventually,
-    objects::{Scenario, named, replacing, with},
+    objects::{Scenario, adoption, named, replacing, with},
 };
 
 use crate::support::{assert_has, binary, or_skip};
@@ -31,11 +31,9 @@ fn skips_and_refusals_become_one_event_each_and_dry_runs_none() {
         .ok();
     }
     assert_eq!(api.create(&scenario.workload("job-loader")).code, 403);
-    let thin = api.create(&scenario.thin_runtime("view", "old")).ok();
-    api.delete(&thin).ok();
     api.patch(
-        &thin,
-        &json!([{"op": "replace", "path": "/metadata/ownerReferences/0/uid", "value": "new"}]),
+        &cluster.add_dying_thin_runtime(&scenario, "view"),
+        &adoption(),
     );
 
     let events = || api.list(&named("v1", "Event", "team-a", ""));

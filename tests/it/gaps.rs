@@ -4,20 +4,10 @@ use serde_json::{Value, json};
 use testbed::{
     cluster::Cluster,
     eventually,
-    objects::{Scenario, named, names, replacing, with},
+    objects::{Scenario, adoption, named, names, pod_of, replacing, with},
 };
 
 use crate::support::{assert_has, binary, or_skip, shared};
-
-/// Leaves a ThinRuntime terminating, and returns the patch with which Fluid would adopt it.
-fn dying_thin_runtime(cluster: &Cluster, scenario: &Scenario, name: &str) -> (Value, Value) {
-    let thin = cluster.api.create(&scenario.thin_runtime(name, "old")).ok();
-    cluster.api.delete(&thin).ok();
-    (
-        thin,
-        json!([{"op": "replace", "path": "/metadata/ownerReferences/0/uid", "value": "new"}]),
-    )
-}
 
 fn await_pod(cluster: &Cluster, namespace: &str) -> Value {
     let pods = || cluster.api.list(&named("v1", "Pod", namespace, ""));
@@ -34,7 +24,7 @@ fn the_gaps_are_open_without_us_closed_with_us_and_our_outage_is_contained() {
         scenario.workload("job-loader"),
     );
     let observe = |reference: &str| {
-        let (thin, adoption) = dying_thin_runtime(&cluster, &scenario, reference);
+        let thin = cluster.add_dying_thin_runtime(&scenario, reference);
         let (pod, job) = (api.dry_run(&worker).ok(), api.dry_run(&job).ok());
         [
             pod["metadata"]["labels"]["cost-center"] == "vision",
@@ -42,7 +32,7 @@ fn the_gaps_are_open_without_us_closed_with_us_and_our_outage_is_contained() {
             names(&job["spec"]["template"]["spec"]["volumes"])
                 .contains(&"cache-mnt-secret-s3-credentials"),
             api.dry_run(&scenario.reference(reference)).code == 403,
-            api.patch(&thin, &adoption).code == 403,
+            api.patch(&thin, &adoption()).code == 403,
         ]
     };
     assert_eq!(observe("before"), [false; 5]);
@@ -77,9 +67,7 @@ fn the_gaps_are_open_without_us_closed_with_us_and_our_outage_is_contained() {
     ))
     .ok();
     api.dry_run(&scenario.reference("after")).ok();
-    let skip = json!({"metadata": {"labels": {"admission.fluid.io/skip": "true"}}});
-    api.patch(&named("v1", "Namespace", "", "team-a"), &skip)
-        .ok();
+    cluster.set_skip("team-a", Some("true"));
     eventually("the namespace is left out", || api.dry_run(&worker).is_ok());
 }
 
@@ -212,7 +200,7 @@ fn a_pod_created_the_instant_after_its_runtime_is_patched() {
 fn a_dataset_is_admitted_the_instant_its_thin_runtime_is_gone_or_if_it_waits() {
     let (cluster, _) = or_skip!(shared());
     let (api, scenario) = (&cluster.api, cluster.add_scenario("dying"));
-    let (thin, adoption) = dying_thin_runtime(cluster, &scenario, "view");
+    let thin = cluster.add_dying_thin_runtime(&scenario, "view");
     let dataset = scenario.reference("view");
 
     let denial = api.dry_run(&dataset);
@@ -232,7 +220,10 @@ fn a_dataset_is_admitted_the_instant_its_thin_runtime_is_gone_or_if_it_waits() {
     ));
     assert!(waiting.is_ok());
     assert_has(&waiting.warnings.concat(), "[thinruntime-terminating]");
-    assert_has(&api.patch(&thin, &adoption).text, "[thinruntime-adoption]");
+    assert_has(
+        &api.patch(&thin, &adoption()).text,
+        "[thinruntime-adoption]",
+    );
 
     api.patch(&thin, &json!({"metadata": {"finalizers": null}}))
         .ok();
@@ -264,7 +255,7 @@ fn what_kubernetes_would_reject_is_skipped_and_the_rest_applied() {
     cluster.api.apply_all(&scenario.objects());
     for name in ["pod-worker", "pod-client", "job-loader", "pod-loader"] {
         let workload = cluster.api.dry_run(&scenario.workload(name)).ok();
-        let metadata = &workload.pointer("/spec/template").unwrap_or(&workload)["metadata"];
+        let metadata = &pod_of(&workload)["metadata"];
         let has = |key: &str| metadata["annotations"].get(key).is_some();
         assert_eq!(
             (&metadata["labels"]["ok"], &metadata["annotations"]["a.b/c"]),

@@ -1,20 +1,18 @@
 //! The alerts and the dashboard, against promtool and a real Prometheus.
 
-use std::fs;
-
 use serde_json::{Value, json};
 use testbed::{
     eventually,
     http::Client,
     objects::{with, yaml},
     process::{Folder, Process},
-    repo, tools,
+    read, repo, tools,
 };
 
 use crate::support::{or_skip, shared};
 
 fn chart_file(name: &str) -> Value {
-    yaml(&fs::read_to_string(repo("deploy/chart/files").join(name)).unwrap()).remove(0)
+    yaml(&read(&format!("deploy/chart/files/{name}"))).remove(0)
 }
 
 fn expressions(value: &Value) -> Vec<String> {
@@ -84,7 +82,7 @@ fn every_query_finds_what_the_server_exports() {
             .len()
     };
 
-    let page = fs::read_to_string(repo("docs/metrics.md")).unwrap();
+    let page = read("docs/metrics.md");
     let exported = server.admin.get("/metrics").text;
     for metric in exported.lines().filter_map(|line| {
         line.strip_prefix("# TYPE fluid_admission_")?

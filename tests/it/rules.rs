@@ -1,6 +1,6 @@
 //! The rules, through a real API server. Their boundaries are tested in src/validate.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use testbed::{
     eventually,
     http::Reply,
@@ -81,23 +81,16 @@ fn repairs_are_stored_and_survive_the_unchanged_manifest() {
 fn an_object_from_before_the_install_can_be_labelled_scaled_finalized_and_deleted() {
     let (cluster, _) = or_skip!(shared());
     let (api, scenario) = (&cluster.api, Scenario::new("legacy"));
-    let namespace = cluster.add_namespace("legacy");
-    let skip = |value: Value| {
-        api.patch(
-            &namespace,
-            &json!({"metadata": {"labels": {"admission.fluid.io/skip": value}}}),
-        )
-        .ok()
-    };
+    cluster.add_namespace("legacy");
     api.apply(&with(&scenario.class, "topology: {client: null}"))
         .ok();
     let broken = with(
         &replacing(&scenario.runtime, "imagenet", &"r".repeat(43)),
         "spec: {worker: {podMetadata: {labels: {a: b c}}, volumeMounts: [{name: absent, mountPath: /a}]}}",
     );
-    skip("true".into());
+    cluster.set_skip("legacy", Some("true"));
     eventually("it slips in", || api.create(&broken).is_ok());
-    skip(Value::Null);
+    cluster.set_skip("legacy", None);
     let twin = replacing(&broken, "rr", "ss");
     eventually("the rules apply again", || api.dry_run(&twin).code == 403);
     let denial = api.dry_run(&twin).text;

@@ -258,6 +258,46 @@ fn tiers_are_denied_as_fluid_would_fail_on_them() {
 }
 
 #[test]
+fn resources_that_fluid_discards_are_named() {
+    for (c, own, is_lost) in [
+        ("master", "{}", true),
+        ("worker", "{requests: {cpu: 1}}", true),
+        ("worker", "{limits: {cpu: 1}}", false),
+        ("client", "{}", false),
+        ("client", "{limits: {memory: 1Gi}}", true),
+    ] {
+        let class = class(&format!(
+            "topology: {{{c}: {{template: {{spec: {{containers: [{{resources: {{limits: {{cpu: 2}}}}}}]}}}}}}}}"
+        ));
+        let found = create(
+            &[&class],
+            &runtime(&format!("spec: {{{c}: {{resources: {own}}}}}")),
+        );
+        let expected = format!("warn resources-dropped spec.{c}.resources.limits");
+        assert_eq!(found, if is_lost { &expected } else { "" });
+    }
+    for (level, resources, expected) in [
+        (
+            "processMemory: {quota: 1Gi}",
+            "limits: {memory: 1Gi}",
+            "warn resources-dropped spec.worker.resources",
+        ),
+        (
+            "emptyDir: {quota: 1Gi, medium: Memory}",
+            "requests: {memory: 1Gi}",
+            "warn resources-dropped spec.worker.resources",
+        ),
+        ("emptyDir: {quota: 1Gi}", "limits: {memory: 1Gi}", ""),
+        ("processMemory: {quota: 1Gi}", "limits: {cpu: 1}", ""),
+    ] {
+        let worker = format!(
+            "spec: {{worker: {{tieredStore: {{levels: [{{{level}}}]}}, resources: {{{resources}}}}}}}"
+        );
+        assert_eq!(create(&[&class("")], &runtime(&worker)), expected);
+    }
+}
+
+#[test]
 fn independent_look_ups_are_asked_for_together() {
     let needs = judge(
         &read(&runtime("")),

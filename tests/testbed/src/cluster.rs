@@ -95,7 +95,11 @@ impl Cluster {
 
     /// With Fluid's CRDs and everything in deploy/install.yaml but the registration.
     pub fn with_fluid() -> Option<Self> {
-        let cluster = Self::start(&[])?;
+        Self::with_fluid_and(&[])
+    }
+
+    pub fn with_fluid_and(api_server_flags: &[&str]) -> Option<Self> {
+        let cluster = Self::start(api_server_flags)?;
         cluster.add_crds(&objects::crds());
         cluster.install();
         Some(cluster)
@@ -130,9 +134,7 @@ impl Cluster {
     }
 
     pub fn add_crds(&self, crds: &[Value]) {
-        for crd in crds {
-            self.api.create(crd).ok();
-        }
+        self.api.create_all(crds);
         for crd in crds {
             let objects = named(
                 FLUID,
@@ -159,6 +161,21 @@ impl Cluster {
         self.add_namespace(namespace);
         self.api.apply_all(&scenario.objects());
         scenario
+    }
+
+    /// Leaves a ThinRuntime terminating, owned by a Dataset that has gone.
+    pub fn add_dying_thin_runtime(&self, scenario: &Scenario, name: &str) -> Value {
+        let thin = self.api.create(&scenario.thin_runtime(name, "old")).ok();
+        self.api.delete(&thin).ok();
+        thin
+    }
+
+    /// Sets or removes the label with which a namespace opts out.
+    pub fn set_skip(&self, namespace: &str, value: Option<&str>) {
+        let label = json!({"metadata": {"labels": {"admission.fluid.io/skip": value}}});
+        self.api
+            .patch(&named("v1", "Namespace", "", namespace), &label)
+            .ok();
     }
 
     /// kubectl or Helm, as the administrator.

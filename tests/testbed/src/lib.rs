@@ -13,6 +13,7 @@ pub mod tools;
 pub mod workloads;
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     thread::sleep,
     time::{Duration, Instant},
@@ -25,6 +26,11 @@ pub fn repo(path: &str) -> PathBuf {
         .nth(2)
         .unwrap()
         .join(path)
+}
+
+/// The text of a file in the repository.
+pub fn read(path: &str) -> String {
+    fs::read_to_string(repo(path)).unwrap()
 }
 
 /// Polls until `holds`. The limit only keeps a broken test from hanging.

@@ -5,7 +5,7 @@ use std::fs;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use crate::repo;
+use crate::read;
 
 pub const FLUID: &str = "data.fluid.io/v1alpha1";
 pub const REGISTRATION: &str = "admissionregistration.k8s.io/v1";
@@ -24,7 +24,7 @@ pub fn documents(objects: &[Value]) -> String {
 }
 
 pub fn fixture(path: &str) -> String {
-    fs::read_to_string(repo("tests/fixtures").join(path)).unwrap()
+    read(&format!("tests/fixtures/{path}"))
 }
 
 /// An AdmissionReview that the API server sent while Fluid's controllers ran.
@@ -57,6 +57,16 @@ pub fn names(list: &Value) -> Vec<&str> {
     entries
         .map(|entry| entry["name"].as_str().unwrap())
         .collect()
+}
+
+/// A pod itself, or a Job's template.
+pub fn pod_of(workload: &Value) -> &Value {
+    workload.pointer("/spec/template").unwrap_or(workload)
+}
+
+/// The patch with which Fluid gives a ThinRuntime to the Dataset whose uid is `new`.
+pub fn adoption() -> Value {
+    json!([{"op": "replace", "path": "/metadata/ownerReferences/0/uid", "value": "new"}])
 }
 
 pub fn decode(base64: &Value) -> String {
