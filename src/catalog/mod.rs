@@ -150,11 +150,8 @@ impl Catalog {
             for _ in &needs {
                 throttle.turn(on_behalf_of).await;
             }
-            if let (None, Some(list)) = (
-                &room,
-                needs.iter().find(|need| matches!(need, Need::All(..))),
-            ) {
-                room = throttle.room_for(list).await;
+            if room.is_none() {
+                room = throttle.room_for(&needs).await;
             }
             let fetches = needs.into_iter().map(|need| async {
                 let found = fetch(api, &need).await;

@@ -1,6 +1,10 @@
 //! Bounds live reads, so that a flood of reviews is no flood on the API server.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::{
     sync::{Mutex, Semaphore, SemaphorePermit},
@@ -61,13 +65,14 @@ impl Throttle {
         self.total.lock().await.take().await;
     }
 
-    /// Waits until there is room for the result, if `need` is a list.
-    pub async fn room_for(&self, need: &Need) -> Option<SemaphorePermit<'_>> {
-        match need {
+    /// Waits until there is room for the results, if one of `needs` is a list.
+    pub async fn room_for(&self, needs: &HashSet<Need>) -> Option<SemaphorePermit<'_>> {
+        let room = needs.iter().find_map(|need| match need {
             Need::One(..) => None,
-            Need::All(_, Some(_)) => self.namespace_lists.acquire().await.ok(),
-            Need::All(_, None) => self.cluster_lists.acquire().await.ok(),
-        }
+            Need::All(_, Some(_)) => Some(&self.namespace_lists),
+            Need::All(_, None) => Some(&self.cluster_lists),
+        });
+        room?.acquire().await.ok()
     }
 
     fn bucket(&self, namespace: &str) -> Arc<Mutex<Bucket>> {

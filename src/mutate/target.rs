@@ -27,7 +27,7 @@ pub struct Target<'a> {
 #[derive(Debug)]
 pub(super) enum Stage<'a> {
     Component(Component),
-    Loader(Box<LoaderPod<'a>>),
+    Loader(LoaderPod<'a>),
 }
 
 #[derive(Debug)]
@@ -161,5 +161,5 @@ fn loader<'a>(
         contents,
         container,
     });
-    Ok(pod.map(|pod| (runtime, Stage::Loader(pod.into()))))
+    Ok(pod.map(|pod| (runtime, Stage::Loader(pod))))
 }
