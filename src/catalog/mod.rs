@@ -1,8 +1,8 @@
 //! Where the facts come from: files, the server's watches, or a command's own reads of a cluster.
 
+mod cache;
 mod live;
 mod snapshot;
-mod store;
 mod watched;
 
 pub use self::{snapshot::Snapshot, watched::Watched};

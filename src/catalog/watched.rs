@@ -1,4 +1,4 @@
-//! The server's view of a cluster: a store that watches keep current, and live reads for the rest.
+//! The server's view of a cluster: a cache that watches keep current, and live reads for the rest.
 
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
@@ -8,8 +8,8 @@ use tracing::{info, warn};
 
 use super::{
     Error, Source,
+    cache::{Cache, Health},
     live::Reader,
-    store::{Health, Store},
 };
 use crate::{
     cluster::{self, Api, Cause, Selection, Update, Watch},
@@ -20,7 +20,7 @@ use crate::{
 
 pub struct Watched {
     api: Api,
-    store: RwLock<Store>,
+    cache: RwLock<Cache>,
     reader: Arc<Reader>,
     installed: BTreeMap<Kind, Notify>,
     metrics: Arc<Metrics>,
@@ -30,7 +30,7 @@ impl Watched {
     pub fn new(api: &Api, metrics: Arc<Metrics>) -> Arc<Self> {
         Arc::new(Self {
             api: api.clone(),
-            store: RwLock::default(),
+            cache: RwLock::default(),
             reader: Reader::new(api.clone()),
             installed: Kind::fluid().map(|kind| (kind, Notify::new())).collect(),
             metrics,
@@ -39,16 +39,16 @@ impl Watched {
 
     /// Whether each first list has finished or failed.
     pub fn has_started(&self) -> bool {
-        let store = self.store.read();
-        Kind::fluid().all(|kind| store.health(kind).is_some())
+        let cache = self.cache.read();
+        Kind::fluid().all(|kind| cache.health(kind).is_some())
     }
 
     /// Notes that the creation of `object` has been admitted, which also shows that its CRD is there.
     pub fn anticipate(&self, object: &Object) {
-        let mut store = self.store.write();
-        store.anticipate(object);
+        let mut cache = self.cache.write();
+        cache.anticipate(object);
         if let (Some(Health::NotInstalled), Some(installed)) = (
-            store.health(object.kind()),
+            cache.health(object.kind()),
             self.installed.get(&object.kind()),
         ) {
             installed.notify_one();
@@ -58,14 +58,14 @@ impl Watched {
     pub async fn tidy(self: Arc<Self>) -> Infallible {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            self.store.write().forget_unfulfilled();
+            self.cache.write().forget_unfulfilled();
         }
     }
 
     pub async fn follow(self: Arc<Self>, kind: Kind) -> Infallible {
         let mut follower = Follower {
             kind,
-            store: &self.store,
+            cache: &self.cache,
             metrics: self.metrics.watch(kind),
             trouble: None,
         };
@@ -91,7 +91,7 @@ impl Watched {
 
 impl Facts for Watched {
     fn find(&self, need: &Need) -> Option<Vec<Object>> {
-        let found = self.store.read().find(need)?;
+        let found = self.cache.read().find(need)?;
         self.metrics.lookup(
             need.kind,
             metrics::Source::Cache,
@@ -103,7 +103,7 @@ impl Facts for Watched {
 
 impl Source for Watched {
     async fn fetch(&self, need: &Need) -> Result<Vec<Object>, Error> {
-        let stored = self.store.read().count(need.kind);
+        let stored = self.cache.read().count(need.kind);
         let found = self.reader.read(need, stored).await;
         let result = Lookup::of(found.as_ref().map(|found| !found.is_empty()));
         self.metrics
@@ -114,7 +114,7 @@ impl Source for Watched {
 
 struct Follower<'a> {
     kind: Kind,
-    store: &'a RwLock<Store>,
+    cache: &'a RwLock<Cache>,
     metrics: WatchMetrics,
     /// What is wrong, while something is.
     trouble: Option<Cause>,
@@ -123,27 +123,27 @@ struct Follower<'a> {
 impl Follower<'_> {
     fn apply(&mut self, update: Update<'_>) {
         match update {
-            Update::Listing => self.store.write().begin_list(self.kind),
-            Update::Listed => self.store.write().finish_list(self.kind),
+            Update::Listing => self.cache.write().begin_list(self.kind),
+            Update::Listed => self.cache.write().finish_list(self.kind),
             Update::Put(key, json) => self.put(key, json),
-            Update::Deleted(key) => self.store.write().remove(self.kind, key),
+            Update::Deleted(key) => self.cache.write().remove(self.kind, key),
             Update::Current => self.recover(),
             Update::Broken(error) => self.fail(error),
         }
-        self.metrics.set_size(self.store.read().count(self.kind));
+        self.metrics.set_size(self.cache.read().count(self.kind));
     }
 
     fn put(&self, key: Key, json: &str) {
         // Its predecessor would be stale.
         let Ok(object) = Object::salvage(self.kind, json) else {
-            return self.store.write().remove(self.kind, key);
+            return self.cache.write().remove(self.kind, key);
         };
         let damage = object
             .metadata()
             .unreadable
             .first()
             .map(|(field, _)| field.clone());
-        if self.store.write().put(&object) {
+        if self.cache.write().put(&object) {
             self.metrics.rebuilds.inc();
             if let Some(field) = damage {
                 warn!(kind = self.kind.name(), object = %key, field, "malformed; what needs this field can't be patched or checked");
@@ -152,15 +152,15 @@ impl Follower<'_> {
     }
 
     fn recover(&mut self) {
-        let mut store = self.store.write();
-        if self.trouble.take().is_some() || store.health(self.kind).is_none() {
+        let mut cache = self.cache.write();
+        if self.trouble.take().is_some() || cache.health(self.kind).is_none() {
             info!(
                 kind = self.kind.name(),
-                objects = store.count(self.kind),
+                objects = cache.count(self.kind),
                 "cache is current"
             );
         }
-        store.set_health(self.kind, Health::Current);
+        cache.set_health(self.kind, Health::Current);
         self.metrics.set_health(Some(true));
     }
 
@@ -170,7 +170,7 @@ impl Follower<'_> {
         let is_news = self.trouble.replace(error.cause) != Some(error.cause);
         // No released Fluid has every kind, so this is a normal state.
         let is_absent = error.cause == Cause::NotFound;
-        self.store.write().set_health(
+        self.cache.write().set_health(
             self.kind,
             if is_absent {
                 Health::NotInstalled

@@ -8,9 +8,9 @@ use std::{
 use serde_json::json;
 
 use crate::{
-    engine::{decision::Outcome, offline::Offline},
     fluid::{Component, Kind},
     mutate::{Role, sample},
+    review::{decision::Outcome, offline::Offline},
 };
 
 /// Asks for the patch of the first pod that would get one.

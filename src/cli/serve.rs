@@ -13,12 +13,12 @@ use super::{
 use crate::{
     catalog::Watched,
     cluster::Api,
-    engine::{
+    fluid::{Key, Kind, live::REGISTRATION_NAME},
+    manifests,
+    review::{
         offline::Offline,
         reviewer::{Origin, Reviewer},
     },
-    fluid::{Key, Kind, live::REGISTRATION_NAME},
-    manifests,
     server::{
         Server, Signals, Sockets,
         tls::{self, Resolver, files::Files, managed},

@@ -27,7 +27,7 @@ pub enum Remedy {
     WakeDataset,
 }
 
-pub enum Applied {
+pub enum Remedied {
     /// Says what was written.
     Changed(String),
     /// The object has gone, or has come right by itself.
@@ -53,7 +53,7 @@ impl Remedy {
         }
     }
 
-    pub async fn apply(self, api: &Api, key: &Key) -> Result<Applied, Error> {
+    pub async fn apply(self, api: &Api, key: &Key) -> Result<Remedied, Error> {
         self.apply_if(api, key, |_, _| true).await
     }
 
@@ -63,15 +63,15 @@ impl Remedy {
         api: &Api,
         key: &Key,
         mut may_write: impl FnMut(&Metadata, &Metadata) -> bool,
-    ) -> Result<Applied, Error> {
+    ) -> Result<Remedied, Error> {
         let mut attempts = 1..ATTEMPTS;
         loop {
-            let applied = match self {
+            let remedied = match self {
                 Self::RefreshPod => refresh(api, key, &mut may_write).await,
                 Self::WakeDataset => wake(api, key).await,
             };
-            match applied {
-                Err(error) if error.cause == Cause::NotFound => return Ok(Applied::Needless),
+            match remedied {
+                Err(error) if error.cause == Cause::NotFound => return Ok(Remedied::Needless),
                 Err(error) if error.cause == Cause::Conflict && attempts.next().is_some() => {}
                 done => return done,
             }
@@ -83,26 +83,26 @@ async fn refresh(
     api: &Api,
     key: &Key,
     may_write: impl FnOnce(&Metadata, &Metadata) -> bool,
-) -> Result<Applied, Error> {
+) -> Result<Remedied, Error> {
     let pod: Pod = api.require(Kind::Pod, key).await?;
     let Some((running, runtime)) = Running::of(&pod).and_then(|running| {
         let runtime = running.target()?.runtime;
         Some((running, runtime))
     }) else {
-        return Ok(Applied::Needless);
+        return Ok(Remedied::Needless);
     };
     // Read after the pod, so that it is never older than what the pod was given.
     let runtime: CacheRuntime = api.require(Kind::CacheRuntime, &runtime).await?;
     let plan = running.refresh(&runtime);
     if plan.patch.is_empty() {
-        return Ok(Applied::Needless);
+        return Ok(Remedied::Needless);
     }
     if !may_write(&pod.metadata, &runtime.metadata) {
-        return Ok(Applied::Withheld);
+        return Ok(Remedied::Withheld);
     }
     let patch = merge_patch(&plan.patch, &pod.metadata.resource_version)?;
     api.patch(Kind::Pod, key, patch).await?;
-    Ok(Applied::Changed(plan.changes()))
+    Ok(Remedied::Changed(plan.changes()))
 }
 
 /// As a JSON Patch, the removal of a key that has just gone would fail as invalid, not as a conflict.
@@ -122,15 +122,15 @@ fn merge_patch(patch: &Patch, version: &str) -> Result<Change<'static>, Error> {
     Ok(Change::Merge(merge))
 }
 
-async fn wake(api: &Api, key: &Key) -> Result<Applied, Error> {
+async fn wake(api: &Api, key: &Key) -> Result<Remedied, Error> {
     let (dataset, now): (Dataset, _) = (api.require(Kind::Dataset, key).await?, Timestamp::now());
     if !dataset_stuck::is_unbound_reference(&dataset)
         || api.get_text(Kind::ThinRuntime, key).await?.is_some()
     {
-        return Ok(Applied::Needless);
+        return Ok(Remedied::Needless);
     }
     if dataset_stuck::lately_woken(&dataset, now).is_some() {
-        return Ok(Applied::Withheld);
+        return Ok(Remedied::Withheld);
     }
     let metadata = json!({"resourceVersion": *dataset.metadata.resource_version, "annotations": {WOKEN_AT: format!("{now:.0}")}});
     api.patch(
@@ -139,7 +139,7 @@ async fn wake(api: &Api, key: &Key) -> Result<Applied, Error> {
         Change::Merge(json!({ "metadata": metadata })),
     )
     .await?;
-    Ok(Applied::Changed(format!(
+    Ok(Remedied::Changed(format!(
         "woken with the annotation {WOKEN_AT}"
     )))
 }

@@ -1,128 +1,47 @@
-//! A CacheRuntimeClass. Its fields are top-level: it has no `spec`.
+//! A CacheRuntimeClass, with what it gives its loaders.
 
 use std::{
-    collections::BTreeMap,
+    ops::{Deref, DerefMut},
     sync::{Arc, OnceLock},
 };
 
 use serde::Deserialize;
 
-use super::{
-    Component, Components, Problem,
-    loader::Loader,
-    meta::{Incidental, Metadata},
-};
-use crate::k8s::{
-    opaque::Opaque,
-    pod::{Named, PodTemplate},
-};
-
-pub const DATA_LOAD: &str = "DataLoad";
+use super::{Problem, blueprint::Blueprint, loader::Loader, meta::Incidental};
 
 type Resolved = Result<Loader, Vec<Problem>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(from = "Blueprint")]
 pub struct Class {
-    pub metadata: Metadata,
-    topology: Components<Option<Definition>>,
-    pub extra_resources: ExtraResources<Named>,
-    data_operation_specs: Vec<OperationSpec>,
-    #[serde(skip)]
+    blueprint: Blueprint,
     loader: Incidental<Arc<OnceLock<Resolved>>>,
 }
 
-/// How a class runs one component.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Definition {
-    pub template: PodTemplate,
-    pub dependencies: Dependencies,
-    pub service: Service,
-    pub options: Opaque,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Service {
-    pub headless: Option<Opaque>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Dependencies {
-    pub extra_resources: ExtraResources<ConfigMapMount>,
-    pub secret_mount: Option<SecretMount>,
-    /// Only a loader declaration has this.
-    pub secret_env: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ExtraResources<T: Default> {
-    pub config_maps: Vec<T>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ConfigMapMount {
-    pub name: String,
-    pub mount_path: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct SecretMount {
-    pub enabled: bool,
-}
-
-/// An entry of `dataOperationSpecs`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct OperationSpec {
-    name: String,
-    pub image: String,
-    pub command: Vec<String>,
-    pub args: Vec<String>,
-    // Proposed fields, which today's CRD prunes.
-    pub dependencies: Option<Dependencies>,
-    pub template: Option<PodTemplate>,
-}
-
 impl Class {
-    pub fn component(&self, component: Component) -> Option<&Definition> {
-        self.topology.get(component).as_ref()
-    }
-
-    pub fn components(&self) -> impl Iterator<Item = (Component, &Definition)> {
-        let all = Component::ALL.into_iter();
-        all.filter_map(|component| Some((component, self.component(component)?)))
-    }
-
     /// What its loaders get, or what is wrong with the declaration. Worked out once, not for each Job.
     pub fn loader(&self) -> &Resolved {
         self.loader.get_or_init(|| Loader::of(self))
     }
+}
 
-    pub fn declares_config_map(&self, name: &str) -> bool {
-        let declared = &self.extra_resources.config_maps;
-        declared.iter().any(|config_map| config_map.name == name)
-    }
-
-    /// The DataLoad entry that Fluid uses, which is the first, with its index.
-    pub fn data_load(&self) -> Option<(usize, &OperationSpec)> {
-        let mut entries = self.data_operation_specs.iter().enumerate();
-        entries.find(|(_, entry)| entry.name == DATA_LOAD)
+impl From<Blueprint> for Class {
+    fn from(blueprint: Blueprint) -> Self {
+        let loader = Incidental::default();
+        Self { blueprint, loader }
     }
 }
 
-impl Definition {
-    pub fn config_maps(&self) -> &[ConfigMapMount] {
-        &self.dependencies.extra_resources.config_maps
-    }
+impl Deref for Class {
+    type Target = Blueprint;
 
-    pub fn mounts_secrets(&self, component: Component) -> bool {
-        let declared = self.dependencies.secret_mount;
-        declared.map_or(component != Component::Client, |mount| mount.enabled)
+    fn deref(&self) -> &Blueprint {
+        &self.blueprint
+    }
+}
+
+impl DerefMut for Class {
+    fn deref_mut(&mut self) -> &mut Blueprint {
+        &mut self.blueprint
     }
 }

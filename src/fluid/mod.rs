@@ -1,10 +1,11 @@
 //! The fields that we read from Fluid's objects, and what Fluid makes of them.
 
+pub mod blueprint;
 pub mod cache_runtime;
 pub mod class;
 mod component;
 pub mod dataset;
-pub mod declaration;
+
 pub mod engines;
 pub mod kind;
 pub mod live;

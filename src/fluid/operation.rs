@@ -12,7 +12,7 @@ use super::{
 use crate::{
     k8s::{
         cron,
-        opaque::Written,
+        opaque::WithRaw,
         pod::{Mount, Named, PodSpec},
     },
     text::quote,
@@ -22,7 +22,7 @@ use crate::{
 #[serde(default)]
 pub struct DataOperation {
     pub metadata: Metadata,
-    pub spec: Written<Spec>,
+    pub spec: WithRaw<Spec>,
     pub status: Status,
 }
 

@@ -2,8 +2,9 @@
 
 use super::{
     Component,
+    blueprint::Definition,
     cache_runtime::{CacheRuntime, ComponentSpec},
-    class::{Class, Definition},
+    class::Class,
 };
 
 /// The components that the runtime enables and the class defines.

@@ -10,7 +10,7 @@ use super::{
     tiers::TieredStore,
 };
 use crate::k8s::{
-    opaque::Written,
+    opaque::WithRaw,
     pod::{Mount, Named, Resources},
 };
 
@@ -18,7 +18,7 @@ use crate::k8s::{
 #[serde(default)]
 pub struct Runtime {
     pub metadata: Metadata,
-    pub spec: Written<Spec>,
+    pub spec: WithRaw<Spec>,
     pub status: Status,
 }
 
@@ -27,7 +27,7 @@ pub struct Runtime {
 #[serde(default)]
 pub struct Profile {
     pub metadata: Metadata,
-    pub spec: Written<Spec>,
+    pub spec: WithRaw<Spec>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

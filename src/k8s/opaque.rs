@@ -137,12 +137,12 @@ impl Serialize for Opaque {
 
 /// A typed view together with the JSON that it was read from, which has the other fields too.
 #[derive(Clone, Debug, Default)]
-pub struct Written<T> {
+pub struct WithRaw<T> {
     typed: T,
     pub raw: Opaque,
 }
 
-impl<T> Deref for Written<T> {
+impl<T> Deref for WithRaw<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -150,13 +150,13 @@ impl<T> Deref for Written<T> {
     }
 }
 
-impl<T> PartialEq for Written<T> {
+impl<T> PartialEq for WithRaw<T> {
     fn eq(&self, other: &Self) -> bool {
         self.raw == other.raw
     }
 }
 
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Written<T> {
+impl<'de, T: DeserializeOwned> Deserialize<'de> for WithRaw<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let raw = Opaque::deserialize(from)?;
         let typed = decode::typed(&mut serde_json::Deserializer::from_str(raw.text()));

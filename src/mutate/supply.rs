@@ -8,7 +8,7 @@ use super::Plan;
 use crate::{
     fluid::{
         Key,
-        class::ConfigMapMount,
+        blueprint::ConfigMapMount,
         dataset::{Dataset, EncryptOption, SecretKey},
         loader::{Layer, Origin},
         names,

@@ -9,8 +9,9 @@ use super::{
 use crate::{
     fluid::{
         Component, Problem,
+        blueprint::Definition,
         cache_runtime::{CacheRuntime, ComponentSpec},
-        class::{Class, Definition},
+        class::Class,
         names, pairing,
     },
     text::quote,

@@ -16,7 +16,7 @@ use crate::{
         names, pairing,
         runtime::{Part, Profile, Runtime, Spec},
     },
-    k8s::{injectors, opaque::Written},
+    k8s::{injectors, opaque::WithRaw},
     text::quote,
 };
 
@@ -139,7 +139,7 @@ fn of_profile(profile: &Profile, cx: &mut Context<'_>) -> Checked {
 }
 
 /// A built-in engine looks only in the `spec.volumes` of the object that has the mount.
-fn of_parts(spec: &Written<Spec>, parts: &[PartFacts], cx: &mut Context<'_>) {
+fn of_parts(spec: &WithRaw<Spec>, parts: &[PartFacts], cx: &mut Context<'_>) {
     let declared: HashSet<_> = spec.volumes.iter().map(|volume| &volume.name).collect();
     let claims = spec.raw.get("volumeClaimTemplates").value();
     let claims = claims.as_array().into_iter().flatten();

@@ -25,7 +25,7 @@ use tracing::{info, warn};
 
 use self::listener::Listener;
 use crate::{
-    engine::reviewer::Reviewer,
+    review::reviewer::Reviewer,
     server::tls::Resolver,
     telemetry::{events::Recorder, metrics::Metrics},
 };

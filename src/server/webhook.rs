@@ -15,13 +15,13 @@ use super::{State, body::Rejection};
 use crate::{
     admission::request::Malformed,
     catalog,
-    engine::{
+    fluid::Kind,
+    review::{
         decision::{Outcome, Subject},
+        question::Review,
         record,
-        review::Review,
         reviewer::Failure,
     },
-    fluid::Kind,
     telemetry::metrics::{Metrics, Webhook},
 };
 

@@ -13,14 +13,14 @@ use serde::Serialize;
 
 use super::{
     reads,
-    remedies::{Applied, Remedy},
+    remedies::{Remedied, Remedy},
     report::{Place, Row},
 };
 use crate::{
     catalog::{Error, Snapshot, Source},
     cluster::Api,
-    engine::fetch::{Settled, settle},
     fluid::{Kind, names, object::Object},
+    review::fetch::{Settled, settle},
     rules::{Facts, Finding, Judge, Modes, Need, Occasion, Venue, Which},
 };
 
@@ -213,12 +213,12 @@ impl Audited {
         let (place, (kind, key)) = (Place::of(object.metadata()), object.metadata().id());
         if let Some((api, remedy)) = api.zip(Remedy::of(finding.rule)) {
             match remedy.apply(api, &key).await {
-                Ok(Applied::Changed(changes)) => {
+                Ok(Remedied::Changed(changes)) => {
                     finding.problem.message = changes;
                     return self.fixed.push(place.row(finding));
                 }
-                Ok(Applied::Needless) => return,
-                Ok(Applied::Withheld) => {}
+                Ok(Remedied::Needless) => return,
+                Ok(Remedied::Withheld) => {}
                 Err(error) => drop(
                     self.errors
                         .insert(format!("could not update {kind} {key}: {error}")),

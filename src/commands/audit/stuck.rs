@@ -8,8 +8,8 @@ use crate::{
         explain::{Explanation, explain},
         report::Place,
     },
-    engine::fetch::Settled,
     fluid::{Key, Problem, live::Progress, meta::Metadata, object::Object},
+    review::fetch::Settled,
     rules::{Finding, Mode, Severity, not_ready::RULE},
 };
 

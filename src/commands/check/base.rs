@@ -14,7 +14,7 @@ use crate::{
 type Id = (Kind, Key);
 
 /// An object of the base.
-pub struct Applied {
+pub struct Existing {
     pub as_written: Manifest,
     /// What its manifest drew before the rules ran. An update isn't blamed for these.
     pub findings: Vec<Finding>,
@@ -25,7 +25,7 @@ pub fn load(
     check: &Check,
     input: &[Manifest],
     store: &mut Store,
-) -> anyhow::Result<HashMap<Id, Applied>> {
+) -> anyhow::Result<HashMap<Id, Existing>> {
     let mut applied = HashMap::new();
     for manifest in check
         .base
@@ -42,7 +42,7 @@ pub fn load(
             store.insert(stored, &object);
             applied.insert(
                 object.metadata().id(),
-                Applied {
+                Existing {
                     as_written: manifest.clone(),
                     findings,
                 },
@@ -70,7 +70,7 @@ pub fn load(
 }
 
 /// A rendering has no status, so each object gets the one that Fluid would have given it by now.
-fn set_up(applied: &HashMap<Id, Applied>, input: &[Manifest], store: &mut Store) {
+fn set_up(applied: &HashMap<Id, Existing>, input: &[Manifest], store: &mut Store) {
     let arriving = input
         .iter()
         .filter_map(|manifest| manifest.salvaged_object().ok().flatten());

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::Checked;
+use super::CheckReport;
 use crate::{rules::Severity, text::one_line};
 
-impl Checked {
+impl CheckReport {
     pub fn print_github(&self, out: &mut dyn Write) -> io::Result<()> {
         for found in &self.findings {
             let level = if found.severity == Severity::Warn {

@@ -18,9 +18,9 @@ use serde::{
 
 use self::{found::Found, patches::Patched, previews::Preview};
 use crate::{
-    engine::offline::Offline,
     fluid::{Key, Kind},
     manifests::{Document, Manifest, Schemas},
+    review::offline::Offline,
     rules::{Index, Modes, Severity, input_empty},
 };
 
@@ -37,7 +37,7 @@ pub struct Check {
 }
 
 #[derive(Serialize)]
-pub struct Checked {
+pub struct CheckReport {
     findings: Vec<Found>,
     runtimes: Previews,
     patches: Vec<Patched>,
@@ -54,7 +54,7 @@ struct Previews {
 }
 
 impl Check {
-    pub fn run(&self, input: &[Manifest]) -> anyhow::Result<Checked> {
+    pub fn run(&self, input: &[Manifest]) -> anyhow::Result<CheckReport> {
         let (store, mut findings) = objects::judge(self, input)?;
         let offline = Offline {
             objects: Index::default(),
@@ -93,7 +93,7 @@ impl Check {
             .iter()
             .filter(|one| one.is_review() || one.kind().is_some())
             .count();
-        Ok(Checked {
+        Ok(CheckReport {
             findings,
             runtimes: Previews { offline, runtimes },
             patches,
@@ -112,7 +112,7 @@ fn is_fluids(workload: &Document) -> bool {
         || keys.any(|key| key == "fluid.io/managed-by" || key.starts_with("cacheruntime.fluid.io/"))
 }
 
-impl Checked {
+impl CheckReport {
     pub fn count(&self, severity: Severity) -> usize {
         self.findings
             .iter()

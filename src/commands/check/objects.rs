@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Check,
-    base::{self, Applied},
+    base::{self, Existing},
     found::Found,
     update,
     written::Written,
@@ -173,7 +173,7 @@ impl Write {
         mut self,
         check: &Check,
         batch: &Batch<'_>,
-        applied: Option<&Applied>,
+        applied: Option<&Existing>,
         into: &mut Vec<Found>,
     ) -> anyhow::Result<()> {
         let (object, old, judge) = (

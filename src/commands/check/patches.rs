@@ -10,13 +10,13 @@ use similar::TextDiff;
 use crate::{
     admission::workload::{Json, Template, Workload},
     commands::report::{DIM, GREEN, Place, RED, Row, YELLOW},
-    engine::{
-        decision::{Decision, Outcome},
-        offline::Offline,
-        review::{Question, Review},
-    },
     fluid::{Key, Kind},
     manifests::Document,
+    review::{
+        decision::{Decision, Outcome},
+        offline::Offline,
+        question::{Question, Review},
+    },
     text::one_line,
 };
 

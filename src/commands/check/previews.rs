@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::{
     commands::report::{DIM, Place, YELLOW},
-    engine::{decision::Decision, offline::Offline},
     fluid::{Kind, cache_runtime::CacheRuntime, class::Class, object::Resource},
     mutate::Role,
+    review::{decision::Decision, offline::Offline},
     text::{cut, one_line},
 };
 

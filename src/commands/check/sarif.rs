@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Checked, found::Found};
+use super::{CheckReport, found::Found};
 use crate::{
     commands::report,
     rules::{RULES, Rule, Severity},
@@ -34,7 +34,7 @@ struct Run<'a> {
     results: &'a [Found],
 }
 
-impl Checked {
+impl CheckReport {
     /// `docs` is the address of the project's `docs` folder.
     pub fn print_sarif(&self, out: &mut dyn Write, docs: Option<&str>) -> io::Result<()> {
         let run = Run {

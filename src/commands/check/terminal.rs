@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::{Checked, found::Found};
+use super::{CheckReport, found::Found};
 use crate::{
     commands::report::{BOLD, RED, Report, YELLOW, counted},
     manifests::Position,
@@ -12,7 +12,7 @@ use crate::{
     text::one_line,
 };
 
-impl Report for Checked {
+impl Report for CheckReport {
     fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         for preview in self.runtimes.each() {
             preview.map_err(io::Error::other)?.print(out)?;
@@ -27,7 +27,7 @@ impl Report for Checked {
     }
 }
 
-impl Checked {
+impl CheckReport {
     pub(super) fn print_summary(&self, out: &mut dyn Write) -> io::Result<()> {
         let denials = counted(self.count(Severity::Deny), "denial");
         let warnings = counted(self.count(Severity::Warn), "warning");

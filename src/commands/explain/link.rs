@@ -18,7 +18,7 @@ pub struct Link {
     #[serde(skip)]
     pub object: Option<Object>,
     #[serde(skip)]
-    pub role: Role,
+    pub bearing: Bearing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -31,7 +31,7 @@ pub enum Health {
 
 /// How a link bears on the one above it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum Bearing {
     /// If it is unhealthy, so is the one above.
     Part,
     /// A class or a profile. It has no state, and is suspect whenever the one above is.
@@ -48,7 +48,7 @@ impl Link {
             health,
             links: Vec::new(),
             object: None,
-            role: Role::Part,
+            bearing: Bearing::Part,
         }
     }
 
@@ -73,8 +73,8 @@ impl Link {
         self
     }
 
-    pub fn acting_as(self, role: Role) -> Self {
-        Self { role, ..self }
+    pub fn acting_as(self, bearing: Bearing) -> Self {
+        Self { bearing, ..self }
     }
 
     pub fn is_well(&self) -> bool {
@@ -82,7 +82,7 @@ impl Link {
             && self
                 .links
                 .iter()
-                .all(|link| link.role == Role::Controller || link.is_well())
+                .all(|link| link.bearing == Bearing::Controller || link.is_well())
     }
 
     /// Each object, after those that it depends on, and whether the cause may lie with it.
@@ -95,7 +95,7 @@ impl Link {
     fn collect<'a>(&'a self, is_suspect: bool, into: &mut Vec<(&'a Object, bool)>) {
         for link in &self.links {
             link.collect(
-                is_suspect && (link.role == Role::Template || !link.is_well()),
+                is_suspect && (link.bearing == Bearing::Template || !link.is_well()),
                 into,
             );
         }

@@ -21,8 +21,8 @@ use super::{
 };
 use crate::{
     catalog::{Snapshot, Source},
-    engine::fetch::{Settled, settle},
     fluid::{Key, Kind, object::Object},
+    review::fetch::{Settled, settle},
     rules::{Facts, Judge, Modes, Need, Venue, Verdict, Which},
     text::{nearest, quote},
 };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::link::{Health, Link, Role};
+use super::link::{Bearing, Health, Link};
 use crate::{
     fluid::{
         Key, Kind,
@@ -47,7 +47,7 @@ impl<'a> Walk<'a> {
             Object::Runtime(runtime) if is_new => self.runtime(object, &**runtime),
             Object::CacheRuntime(runtime) if is_new => self.runtime(object, &**runtime),
             Object::Class(_) | Object::Profile(_) => {
-                Link::of(object, "exists", true).acting_as(Role::Template)
+                Link::of(object, "exists", true).acting_as(Bearing::Template)
             }
             _ => Link::new(
                 object.kind().name(),
@@ -215,7 +215,7 @@ impl<'a> Walk<'a> {
             state,
             health,
         );
-        Some(link.above(culprits).acting_as(Role::Controller))
+        Some(link.above(culprits).acting_as(Bearing::Controller))
     }
 
     /// The stored objects, in any namespace, that crash the controller of this kind.

@@ -125,7 +125,7 @@ impl Walk<'_> {
     }
 }
 
-/// Kubernetes' own `admin` role can't read AdvancedStatefulSets, but can read their pods and Events.
+/// Kubernetes' own `admin` bearing can't read AdvancedStatefulSets, but can read their pods and Events.
 fn presumed(runtime: &CacheRuntime) -> impl Iterator<Item = Arc<Workload>> {
     let servers = runtime
         .enabled()

@@ -7,12 +7,12 @@ use tracing::{info, warn};
 
 use super::{
     Controller,
-    queue::{Job, Outcome},
+    queue::{Job, Next},
     state::Round,
 };
 use crate::{
     cluster::Error,
-    commands::remedies::{Applied, Remedy},
+    commands::remedies::{Remedied, Remedy},
     fluid::{Key, Kind},
 };
 
@@ -31,10 +31,10 @@ pub fn patience(remedy: Remedy) -> Duration {
 }
 
 impl Controller {
-    pub(super) async fn perform(&self, (remedy, key): Job) -> Outcome {
+    pub(super) async fn perform(&self, (remedy, key): Job) -> Next {
         // A namespace may have opted out unseen.
         if !self.state.lock().is_current(Kind::Namespace) {
-            return Outcome::Again(Duration::from_secs(1));
+            return Next::Again(Duration::from_secs(1));
         }
         match remedy {
             Remedy::RefreshPod => self.refresh_pods(&key).await,
@@ -42,10 +42,10 @@ impl Controller {
         }
     }
 
-    async fn refresh_pods(&self, runtime: &Key) -> Outcome {
+    async fn refresh_pods(&self, runtime: &Key) -> Next {
         let stale = self.state.lock().stale_pods(runtime);
         if stale.is_empty() {
-            return Outcome::Done;
+            return Next::Done;
         }
         let failures: Vec<_> = stream::iter(stale)
             .filter_map(|pod| ready(self.state.lock().is_stale(&pod).then_some(pod)))
@@ -60,54 +60,58 @@ impl Controller {
             .collect()
             .await;
         let Some((pod, error)) = failures.first() else {
-            return Outcome::Again(RECHECK);
+            return Next::Again(RECHECK);
         };
         warn!(%runtime, pods = failures.len(), first = %pod, error = error.to_string(), "could not update pods; trying again");
-        Outcome::Failed
+        Next::Failed
     }
 
     async fn refresh(&self, key: &Key) -> Result<(), Error> {
         let mut round = None;
-        let applied = Remedy::RefreshPod
+        let remedied = Remedy::RefreshPod
             .apply_if(&self.api, key, |pod, runtime| {
                 let round = *round.insert(Round::of(pod, runtime));
                 self.state.lock().may_write(key, round)
             })
             .await;
-        match self.counted(Remedy::RefreshPod, applied)? {
-            Applied::Changed(changes) => {
+        match self.counted(Remedy::RefreshPod, remedied)? {
+            Remedied::Changed(changes) => {
                 self.state.lock().note_write(key, round);
                 info!(pod = %key, changes, "updated");
             }
-            Applied::Withheld => {
+            Remedied::Withheld => {
                 warn!(pod = %key, "another writer changed this pod's labels or annotations; leaving them until the CacheRuntime is next edited");
             }
-            Applied::Needless => {}
+            Remedied::Needless => {}
         }
         Ok(())
     }
 
-    async fn wake(&self, key: &Key) -> Outcome {
+    async fn wake(&self, key: &Key) -> Next {
         if !self.state.lock().is_stuck(key) {
-            return Outcome::Done;
+            return Next::Done;
         }
         self.pace.lock().await.tick().await;
-        let applied = Remedy::WakeDataset.apply(&self.api, key).await;
-        match self.counted(Remedy::WakeDataset, applied) {
-            Ok(Applied::Changed(_)) => info!(dataset = %key, "woken"),
-            Ok(Applied::Needless | Applied::Withheld) => {}
+        let remedied = Remedy::WakeDataset.apply(&self.api, key).await;
+        match self.counted(Remedy::WakeDataset, remedied) {
+            Ok(Remedied::Changed(_)) => info!(dataset = %key, "woken"),
+            Ok(Remedied::Needless | Remedied::Withheld) => {}
             Err(error) => {
                 warn!(dataset = %key, error = error.to_string(), "could not wake the Dataset; trying again");
-                return Outcome::Failed;
+                return Next::Failed;
             }
         }
-        Outcome::Again(RECHECK)
+        Next::Again(RECHECK)
     }
 
-    fn counted(&self, remedy: Remedy, applied: Result<Applied, Error>) -> Result<Applied, Error> {
-        if let Ok(Applied::Changed(_)) | Err(_) = applied {
-            self.counts.write(remedy.rule().id, applied.is_ok());
+    fn counted(
+        &self,
+        remedy: Remedy,
+        remedied: Result<Remedied, Error>,
+    ) -> Result<Remedied, Error> {
+        if let Ok(Remedied::Changed(_)) | Err(_) = remedied {
+            self.counts.write(remedy.rule().id, remedied.is_ok());
         }
-        applied
+        remedied
     }
 }

@@ -24,7 +24,7 @@ const LAST_RETRY: Duration = Duration::from_mins(2);
 pub type Job = (Remedy, Key);
 
 #[derive(Clone, Copy)]
-pub enum Outcome {
+pub enum Next {
     Done,
     Again(Duration),
     Failed,
@@ -56,10 +56,7 @@ impl Queue {
 }
 
 impl Worker {
-    pub async fn run<F: Future<Output = Outcome>>(
-        mut self,
-        perform: impl Fn(Job) -> F,
-    ) -> Infallible {
+    pub async fn run<F: Future<Output = Next>>(mut self, perform: impl Fn(Job) -> F) -> Infallible {
         let mut due = pin!(scheduler(stream::poll_fn(|cx| self.requests.poll_recv(cx))));
         let (mut running, mut busy) = (FuturesUnordered::new(), HashSet::new());
         let mut retries = HashMap::<Job, Duration>::new();
@@ -69,15 +66,15 @@ impl Worker {
             tokio::select! {
                 Some(job) = next => {
                     busy.insert(job.clone());
-                    running.push(perform(job.clone()).map(|outcome| (job, outcome)));
+                    running.push(perform(job.clone()).map(|next_step| (job, next_step)));
                 }
-                Some((job, outcome)) = running.next() => {
+                Some((job, next_step)) = running.next() => {
                     busy.remove(&job);
                     let retry = retries.remove(&job).unwrap_or(FIRST_RETRY);
-                    match outcome {
-                        Outcome::Done => {}
-                        Outcome::Again(delay) => self.queue.add(job, delay),
-                        Outcome::Failed => {
+                    match next_step {
+                        Next::Done => {}
+                        Next::Again(delay) => self.queue.add(job, delay),
+                        Next::Failed => {
                             retries.insert(job.clone(), LAST_RETRY.min(retry * 2));
                             self.queue.add(job, retry);
                         }
@@ -97,12 +94,12 @@ mod tests {
     use super::*;
 
     /// The seconds at which a job of 10 s starts, when it is added at `requests`.
-    async fn starts(requests: &[u64], outcome: Outcome) -> Vec<u64> {
+    async fn starts(requests: &[u64], next_step: Next) -> Vec<u64> {
         let ((queue, worker), begin) = (Queue::new(), Instant::now());
         let starts = RefCell::new(Vec::new());
         let work = worker.run(|_| {
             starts.borrow_mut().push(begin.elapsed().as_secs());
-            sleep(Duration::from_secs(10)).map(move |()| outcome)
+            sleep(Duration::from_secs(10)).map(move |()| next_step)
         });
         let add = async {
             for second in requests {
@@ -116,11 +113,11 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn changes_during_a_job_run_it_once_more() {
-        assert_eq!(starts(&[0, 1, 2, 3], Outcome::Done).await, [0, 10]);
+        assert_eq!(starts(&[0, 1, 2, 3], Next::Done).await, [0, 10]);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_job_that_fails_waits_longer_each_time() {
-        assert_eq!(starts(&[0], Outcome::Failed).await, [0, 11, 23, 37]);
+        assert_eq!(starts(&[0], Next::Failed).await, [0, 11, 23, 37]);
     }
 }

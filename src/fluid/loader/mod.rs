@@ -2,6 +2,7 @@
 
 mod adapt;
 mod check;
+mod declaration;
 mod defaults;
 mod inherit;
 mod values;
@@ -10,12 +11,12 @@ use std::{collections::BTreeMap, fmt};
 
 use serde_json::Value;
 
+use self::declaration::Declaration;
 pub use self::defaults::Defaults;
 
 use super::{
     Component, Problem,
-    class::{Class, ConfigMapMount, Dependencies},
-    declaration::{self, Declaration},
+    blueprint::{Blueprint, ConfigMapMount, Dependencies},
     meta::DATA_OPERATIONS,
     names::LOADER_CONTAINER,
 };
@@ -89,7 +90,7 @@ pub struct Origin {
 }
 
 impl Loader {
-    pub(super) fn of(class: &Class) -> Result<Self, Vec<Problem>> {
+    pub(super) fn of(class: &Blueprint) -> Result<Self, Vec<Problem>> {
         let resolved = Declaration::parse(
             class
                 .metadata
@@ -125,7 +126,7 @@ impl Loader {
         })
     }
 
-    fn resolve(class: &Class, declared: Declaration) -> Result<Self, Vec<String>> {
+    fn resolve(class: &Blueprint, declared: Declaration) -> Result<Self, Vec<String>> {
         let mut fixes = Vec::new();
         let secret_mount = declared.dependencies.secret_mount;
         let mut loader = Self::declared(declared.dependencies, declared.template.spec, &mut fixes);
@@ -183,7 +184,7 @@ impl Loader {
 }
 
 /// The field that a class's declaration is reported on.
-pub fn field(class: &Class) -> String {
+pub fn field(class: &Blueprint) -> String {
     match class.data_load() {
         Some((index, native)) if native.dependencies.is_some() || native.template.is_some() => {
             format!("dataOperationSpecs[{index}]")

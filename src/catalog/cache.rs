@@ -16,7 +16,7 @@ use crate::{
 const ANTICIPATION: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
-pub struct Store {
+pub struct Cache {
     index: Index,
     /// A kind is here once its first list has finished or failed.
     health: BTreeMap<Kind, Health>,
@@ -33,7 +33,7 @@ pub enum Health {
     Stale,
 }
 
-impl Store {
+impl Cache {
     /// `None` if the API server has to be asked.
     pub fn find(&self, need: &Need) -> Option<Vec<Object>> {
         self.health(need.kind)
@@ -149,15 +149,15 @@ mod tests {
         .unwrap()
     }
 
-    fn current(objects: impl IntoIterator<Item = Object>) -> Store {
-        let mut store = Store::default();
-        store.set_health(KIND, Health::Current);
-        assert!(objects.into_iter().all(|object| store.put(&object)));
-        store
+    fn current(objects: impl IntoIterator<Item = Object>) -> Cache {
+        let mut cache = Cache::default();
+        cache.set_health(KIND, Health::Current);
+        assert!(objects.into_iter().all(|object| cache.put(&object)));
+        cache
     }
 
-    fn names(store: &Store, which: Which) -> Option<String> {
-        let found = store.find(&Need::within(KIND, Some("a"), which))?;
+    fn names(cache: &Cache, which: Which) -> Option<String> {
+        let found = cache.find(&Need::within(KIND, Some("a"), which))?;
         Some(
             found
                 .iter()
@@ -166,52 +166,52 @@ mod tests {
         )
     }
 
-    fn users(store: &Store, class: &str) -> String {
-        names(store, Which::LinkedTo(Key::cluster_scoped(class))).unwrap()
+    fn users(cache: &Cache, class: &str) -> String {
+        names(cache, Which::LinkedTo(Key::cluster_scoped(class))).unwrap()
     }
 
     #[test]
     fn a_list_drops_what_it_no_longer_has_and_links_follow_edits() {
-        let mut store = current([
+        let mut cache = current([
             runtime("x", "one", 1),
             runtime("y", "one", 1),
             runtime("z", "one", 1),
         ]);
-        store.begin_list(KIND);
-        assert!(!store.put(&runtime("x", "one", 1)));
-        assert!(store.put(&runtime("y", "two", 2)));
-        store.finish_list(KIND);
-        assert_eq!([users(&store, "one"), users(&store, "two")], ["x", "y"]);
+        cache.begin_list(KIND);
+        assert!(!cache.put(&runtime("x", "one", 1)));
+        assert!(cache.put(&runtime("y", "two", 2)));
+        cache.finish_list(KIND);
+        assert_eq!([users(&cache, "one"), users(&cache, "two")], ["x", "y"]);
     }
 
     #[test]
     fn only_a_current_store_answers_and_never_for_what_must_be_exact() {
-        let mut store = current([runtime("x", "one", 1)]);
-        assert_eq!(names(&store, Which::Expected("x".into())).unwrap(), "x");
-        assert_eq!(names(&store, Which::Known("y".into())).unwrap(), "");
-        assert_eq!(names(&store, Which::Expected("y".into())), None);
-        assert_eq!(names(&store, Which::Current("x".into())), None);
-        store.set_health(KIND, Health::Stale);
-        assert_eq!(names(&store, Which::All), None);
-        store.set_health(KIND, Health::NotInstalled);
-        assert_eq!(names(&store, Which::All).unwrap(), "");
+        let mut cache = current([runtime("x", "one", 1)]);
+        assert_eq!(names(&cache, Which::Expected("x".into())).unwrap(), "x");
+        assert_eq!(names(&cache, Which::Known("y".into())).unwrap(), "");
+        assert_eq!(names(&cache, Which::Expected("y".into())), None);
+        assert_eq!(names(&cache, Which::Current("x".into())), None);
+        cache.set_health(KIND, Health::Stale);
+        assert_eq!(names(&cache, Which::All), None);
+        cache.set_health(KIND, Health::NotInstalled);
+        assert_eq!(names(&cache, Which::All).unwrap(), "");
     }
 
     #[tokio::test(start_paused = true)]
     async fn an_admitted_object_is_listed_for_a_while_and_patches_nothing() {
-        let mut store = current([]);
-        store.anticipate(&runtime("x", "one", 1));
-        store.anticipate(&runtime("y", "one", 1));
+        let mut cache = current([]);
+        cache.anticipate(&runtime("x", "one", 1));
+        cache.anticipate(&runtime("y", "one", 1));
         assert_eq!(
             (
-                users(&store, "one"),
-                names(&store, Which::Expected("x".into()))
+                users(&cache, "one"),
+                names(&cache, Which::Expected("x".into()))
             ),
             ("xy".into(), None)
         );
-        store.put(&runtime("x", "one", 1));
+        cache.put(&runtime("x", "one", 1));
         tokio::time::sleep(ANTICIPATION).await;
-        store.forget_unfulfilled();
-        assert_eq!(users(&store, "one"), "x");
+        cache.forget_unfulfilled();
+        assert_eq!(users(&cache, "one"), "x");
     }
 }

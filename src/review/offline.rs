@@ -4,7 +4,7 @@ use std::{error::Error, path::PathBuf};
 
 use super::{
     decision::Decision,
-    review::{Question, Review},
+    question::{Question, Review},
 };
 use crate::{
     admission::workload::Json,

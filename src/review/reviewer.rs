@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     decision::{Decision, Outcome},
     fetch::{Settled, settle},
-    review::{Question, Review},
+    question::{Question, Review},
 };
 use crate::{
     admission::request::Malformed,

@@ -8,11 +8,11 @@ use k8s_openapi::api::core::v1 as core;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    Component,
-    class::{DATA_LOAD, Dependencies},
-};
 use crate::{
+    fluid::{
+        Component,
+        blueprint::{DATA_LOAD, Dependencies},
+    },
     k8s::{decode, pod::PodTemplate},
     text::{cut, quote},
 };

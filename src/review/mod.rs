@@ -3,6 +3,6 @@
 pub mod decision;
 pub mod fetch;
 pub mod offline;
+pub mod question;
 pub mod record;
-pub mod review;
 pub mod reviewer;
