@@ -34,16 +34,6 @@ pub fn is_control(c: char) -> bool {
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The path of the field `name` within the field `parent`, which is empty at the top.
-pub fn child(parent: &str, name: &str) -> String {
-    let is_plain = name.len() <= QUOTE_CHARS && name.bytes().all(|b| b.is_ascii_alphanumeric());
-    match parent {
-        _ if !is_plain || name.is_empty() => format!("{parent}[{}]", quote(name)),
-        "" => name.into(),
-        _ => format!("{parent}.{name}"),
-    }
-}
-
 /// Joins the first few items and counts the rest.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();

@@ -3,7 +3,7 @@
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
 use serde_json::{Map, Value};
 
-use crate::k8s::opaque::Opaque;
+use crate::k8s::{opaque::Opaque, path::Path};
 
 #[derive(Debug, Default)]
 pub struct Patch(Vec<PatchOperation>);
@@ -39,8 +39,9 @@ impl Patch {
     }
 
     /// Sets a field of `object`, creating whichever of its parents are absent.
-    pub fn set_in(&mut self, object: &Opaque, path: &[&str], value: Value) {
-        let Some((key, parents)) = path.split_last() else {
+    pub fn set_in(&mut self, object: &Opaque, path: &Path, value: Value) {
+        let names: Vec<_> = path.names().collect();
+        let Some((key, parents)) = names.split_last() else {
             return;
         };
         let (mut parent, mut present) = (Parent::root(), object.clone());

@@ -142,7 +142,7 @@ impl Follower<'_> {
             .metadata()
             .unreadable
             .first()
-            .map(|(field, _)| field.clone());
+            .map(|(field, _)| field.to_string());
         if self.cache.write().put(&object) {
             self.metrics.rebuilds.inc();
             if let Some(field) = damage {

@@ -1,5 +1,6 @@
 //! `fluid-admission audit`.
 
+use crate::rules::Policy;
 use std::process::ExitCode;
 
 use super::{COULD_NOT_RUN, ClusterArgs, FOUND, Output};
@@ -61,7 +62,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         webhook_only: args.webhook_only,
         fix: args.fix,
         stuck_after: args.stuck_after.into(),
-        modes: args.rules.into_iter().collect(),
+        policy: Policy {
+            modes: args.rules.into_iter().collect(),
+            ..Policy::default()
+        },
     };
     let audited = audit::run(api, options).await?;
     super::print(&audited, args.output)?;

@@ -1,5 +1,6 @@
 //! `fluid-admission check`.
 
+use crate::rules::Policy;
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
@@ -109,7 +110,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         base: reader.read(&args.base)?,
         blanks,
         schemas,
-        modes: args.rules.into_iter().collect(),
+        policy: Policy {
+            modes: args.rules.into_iter().collect(),
+            ..Policy::default()
+        },
         is_namespace_assumed: args.namespace.is_none(),
         has_previews: !args.quiet && matches!(args.output, Format::Text | Format::Json),
     };

@@ -6,7 +6,7 @@ use anyhow::Context;
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
-    rules::{Modes, Setting},
+    rules::{Policy, Setting},
     telemetry::logs,
 };
 
@@ -54,12 +54,18 @@ pub struct DaemonArgs {
 
 impl DaemonArgs {
     /// Starts logging. Returns the admin port's socket and the rules' modes.
-    pub fn start(self) -> anyhow::Result<(TcpListener, Modes)> {
+    pub fn start(self) -> anyhow::Result<(TcpListener, Policy)> {
         logs::init(self.log_format, self.log_level)?;
         // A container may start with a soft limit of 1,024 files, which is fewer than the connections.
         rlimit::increase_nofile_limit(4096)?;
         let admin = bind("--admin-listen", self.admin_listen)?;
-        Ok((admin, self.rules.into_iter().collect()))
+        Ok((
+            admin,
+            Policy {
+                modes: self.rules.into_iter().collect(),
+                ..Policy::default()
+            },
+        ))
     }
 }
 

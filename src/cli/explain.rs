@@ -1,5 +1,6 @@
 //! `fluid-admission explain`.
 
+use crate::rules::Policy;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
@@ -72,8 +73,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.namespace.as_deref().unwrap_or(api.default_namespace()),
         name,
     );
-    let modes = args.rules.into_iter().collect();
-    let explanation = explain::run(&Snapshot::new(api), kind, &key, &modes).await?;
+    let policy = Policy {
+        modes: args.rules.into_iter().collect(),
+        ..Policy::default()
+    };
+    let explanation = explain::run(&Snapshot::new(api), kind, &key, &policy).await?;
     super::print(&explanation, args.output)?;
     Ok(if explanation.healthy {
         ExitCode::SUCCESS

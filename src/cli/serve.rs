@@ -140,7 +140,7 @@ struct TlsArgs {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (admin, modes) = args.daemon.start()?;
+    let (admin, policy) = args.daemon.start()?;
     let signals = Signals::listen()?;
     let metrics = Arc::new(Metrics::new()?);
 
@@ -173,14 +173,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         (
             Reviewer {
                 origin: Origin::Cluster(watched),
-                modes,
+                policy,
             },
             Some(recorder),
             None,
         )
     } else {
         let documents = manifests::read(&args.objects, "default")?;
-        let offline = Offline::new(&documents, modes)?;
+        let offline = Offline::new(&documents, policy)?;
         let files = args.tls.files();
         files.generate_if_absent(&args.tls.names([
             "localhost".into(),
@@ -196,7 +196,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         (
             Reviewer {
                 origin: Origin::Files(offline.objects),
-                modes: offline.modes,
+                policy: offline.policy,
             },
             None,
             hint,

@@ -45,12 +45,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (socket, modes) = args.daemon.start()?;
+    let (socket, policy) = args.daemon.start()?;
     let (signals, metrics) = (Signals::listen()?, Arc::new(Metrics::bare()?));
     let options = Options {
         rate: args.rate,
         namespace_selector: args.namespace_selector.unwrap_or_default(),
-        modes,
+        policy,
     };
     let api = args.cluster.connect().await?;
     let (controller, work) = Controller::new(api, options, Arc::clone(&metrics))?;

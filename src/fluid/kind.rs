@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::version::{On, Release};
+
 pub const GROUP: &str = "data.fluid.io";
 pub const API_VERSION: &str = "data.fluid.io/v1alpha1";
 const REGISTRATION: &str = "admissionregistration.k8s.io/v1";
@@ -135,6 +137,14 @@ impl Kind {
     /// Whether the webhook may have something to say about it.
     pub fn is_reviewed(self) -> bool {
         matches!(self, Self::Pod | Self::Job) || self.is_fluid()
+    }
+
+    /// The releases of Fluid that have it.
+    pub fn versions(self) -> On {
+        match self {
+            Self::CacheRuntime | Self::CacheRuntimeClass => On::since(Release::V1_1),
+            _ => On::ALL,
+        }
     }
 
     pub fn name(self) -> &'static str {

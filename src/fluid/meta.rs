@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Deserializer, de::MapAccess};
 
 use super::{Key, Kind};
-use crate::k8s::pod_metadata::Section;
+use crate::k8s::{path::Path, pod_metadata::Section};
 
 pub const SKIP: &str = "admission.fluid.io/skip";
 pub const WAIT_FOR_RUNTIME: &str = "admission.fluid.io/wait-for-runtime";
@@ -32,7 +32,7 @@ pub struct Metadata {
     pub owner_references: Incidental<Vec<Owner>>,
     /// The fields that had the wrong type and were left out, each with the reason.
     #[serde(skip)]
-    pub unreadable: Vec<(String, String)>,
+    pub unreadable: Vec<(Path, String)>,
 }
 
 /// Always equal to another, so that two views are equal when no user's setting differs.
@@ -94,6 +94,10 @@ impl Metadata {
     pub fn adopter(&self, old: &Self) -> Option<&Owner> {
         self.owners(Kind::Dataset)
             .find(|new| old.owners(Kind::Dataset).all(|old| old.uid != new.uid))
+    }
+
+    pub fn is_in_release(&self) -> bool {
+        self.shares_release(self)
     }
 
     /// Whether Helm applies both in one release.

@@ -7,6 +7,7 @@ mod component;
 pub mod dataset;
 
 pub mod engines;
+pub mod installation;
 pub mod kind;
 pub mod live;
 pub mod loader;
@@ -18,10 +19,11 @@ pub mod pairing;
 mod problem;
 pub mod runtime;
 pub mod tiers;
+pub mod version;
 
 pub use self::{
     component::{Component, Components},
     kind::{API_VERSION, GROUP, Kind},
-    problem::Problem,
+    problem::{Edit, Effect, Problem, Timing},
 };
 pub use crate::k8s::key::Key;

@@ -19,6 +19,10 @@ use crate::k8s::decode::{self, Mistyped};
 
 /// The view of one or more kinds.
 pub trait Resource: 'static {
+    const VIEW: View;
+
+    fn metadata(&self) -> &Metadata;
+
     fn of(object: &Object) -> Option<&Arc<Self>>;
 }
 
@@ -53,6 +57,12 @@ macro_rules! views {
         }
 
         $(impl Resource for $view {
+            const VIEW: View = View::$view;
+
+            fn metadata(&self) -> &Metadata {
+                &self.metadata
+            }
+
             fn of(object: &Object) -> Option<&Arc<Self>> {
                 match object {
                     Object::$view(view) => Some(view),

@@ -7,6 +7,7 @@ use serde_json::{Value, value::RawValue};
 use serde_path_to_error::Segment;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options};
 
+use super::path::Path;
 use crate::text;
 
 /// Aliases can multiply a small text, so what it expands to is bounded.
@@ -87,7 +88,7 @@ pub fn typed<'de, T: Deserialize<'de>>(from: impl serde::Deserializer<'de>) -> R
 pub fn salvage<T>(
     json: &str,
     read: impl Fn(&str) -> Result<T, Mistyped>,
-) -> Result<(T, Vec<(String, String)>), Mistyped> {
+) -> Result<(T, Vec<(Path, String)>), Mistyped> {
     const MAX_FIELDS: usize = 8;
     let (mut json, mut left_out) = (Cow::Borrowed(json), Vec::new());
     loop {
@@ -100,7 +101,7 @@ pub fn salvage<T>(
             Some(rest) => json = rest.into(),
             None => return Err(error),
         }
-        left_out.push((text::cut(&error.path.to_string(), 200), error.problem));
+        left_out.push(((&error.path).into(), error.problem));
     }
 }
 

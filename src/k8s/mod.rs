@@ -5,6 +5,7 @@ pub mod decode;
 pub mod injectors;
 pub mod key;
 pub mod opaque;
+pub mod path;
 pub mod pod;
 pub mod pod_metadata;
 pub mod quantity;

@@ -1,5 +1,6 @@
 //! Validates Fluid's objects against their CRDs, as the API server does for `kubectl apply`.
 
+use crate::k8s::path::Path;
 use std::collections::{HashMap, HashSet};
 
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind, paths::LocationSegment};
@@ -10,7 +11,7 @@ use super::{Error, Manifest};
 use crate::{
     fluid::{self, Problem},
     k8s::{pod_metadata::Section, syntax::is_dns_subdomain},
-    text::{self, child, quote},
+    text::{self, quote},
 };
 
 /// The schema of each `apiVersion` and kind in Fluid's group.
@@ -50,7 +51,7 @@ struct Version {
 pub struct Validated {
     pub problems: Vec<Problem>,
     /// The fields that were removed because no rule could read their values.
-    pub mistyped: Vec<String>,
+    pub mistyped: Vec<Path>,
 }
 
 impl Schemas {
@@ -142,7 +143,7 @@ impl Schema {
         let status = object
             .as_object_mut()
             .and_then(|fields| fields.remove("status"));
-        conform(object, &self.open_api, "", &mut into.problems);
+        conform(object, &self.open_api, &Path::default(), &mut into.problems);
         let mut mistyped = Vec::new();
         for error in self.validator.iter_errors(object) {
             let path: Vec<_> = error.instance_path().segments().collect();
@@ -169,7 +170,7 @@ impl Schema {
         {
             if let Some(Value::Object(fields)) = object.pointer_mut(pointer.as_str()) {
                 fields.remove(&name);
-                into.mistyped.push(child(&parent, &name));
+                into.mistyped.push(parent.child(&name));
             }
         }
         into.problems.extend(syntax_of_metadata(object));
@@ -192,7 +193,7 @@ fn syntax_of_metadata(object: &Value) -> Vec<Problem> {
             .and_then(Value::as_object);
         for (key, value) in entries.into_iter().flatten() {
             if let Err(invalid) = section.check(key, value.as_str().unwrap_or_default()) {
-                let field = child(&child("metadata", section.name()), key);
+                let field = Path::from("metadata").then(section.name()).child(key);
                 problems.push(Problem::new(field, invalid.to_string()));
             }
         }
@@ -217,7 +218,7 @@ fn object_meta() -> Value {
 }
 
 /// Does what Kubernetes adds to JSON Schema: pruning, defaults, and unique keys in lists.
-fn conform(value: &mut Value, schema: &Value, field: &str, problems: &mut Vec<Problem>) {
+fn conform(value: &mut Value, schema: &Value, field: &Path, problems: &mut Vec<Problem>) {
     let is = |key: &str, expected: &str| schema.get(key).is_some_and(|own| own == expected);
     match value {
         Value::Object(fields) if is("type", "object") => {
@@ -229,7 +230,7 @@ fn conform(value: &mut Value, schema: &Value, field: &str, problems: &mut Vec<Pr
                 .and_then(Value::as_array);
             let mut seen = HashSet::new();
             for (index, item) in items.iter_mut().enumerate() {
-                let field = format!("{field}[{index}]");
+                let field = field.clone().index(index);
                 conform(
                     item,
                     schema.get("items").unwrap_or(&Value::Null),
@@ -257,7 +258,7 @@ fn conform(value: &mut Value, schema: &Value, field: &str, problems: &mut Vec<Pr
                 && number.as_i64().is_some_and(|n| i32::try_from(n).is_err()) =>
         {
             problems.push(Problem::new(
-                field,
+                field.clone(),
                 format!("{number} doesn't fit in a 32-bit integer"),
             ));
         }
@@ -268,7 +269,7 @@ fn conform(value: &mut Value, schema: &Value, field: &str, problems: &mut Vec<Pr
 fn conform_fields(
     fields: &mut Map<String, Value>,
     schema: &Value,
-    field: &str,
+    field: &Path,
     problems: &mut Vec<Problem>,
 ) {
     let known = schema.get("properties").and_then(Value::as_object);
@@ -288,7 +289,7 @@ fn conform_fields(
             .and_then(|known| known.get(name))
             .or(schema.get("additionalProperties"));
         if let Some(own) = own {
-            conform(value, own, &child(field, name), problems);
+            conform(value, own, &field.clone().child(name), problems);
         } else if !is_open {
             let names = known.into_iter().flatten().map(|(name, _)| name.as_str());
             let remedy = text::nearest(name, names)
@@ -296,7 +297,7 @@ fn conform_fields(
                     format!("did you mean {meant}?")
                 });
             problems.push(Problem::new(
-                child(field, name),
+                field.clone().child(name),
                 format!("the CRD has no such field; {remedy}"),
             ));
         }
@@ -304,7 +305,7 @@ fn conform_fields(
     });
 }
 
-fn explain(error: &ValidationError<'_>, field: String) -> Problem {
+fn explain(error: &ValidationError<'_>, field: Path) -> Problem {
     let value = match error.instance().as_ref() {
         Value::Object(_) => "this map".into(),
         Value::Array(_) => "this list".into(),
@@ -313,7 +314,7 @@ fn explain(error: &ValidationError<'_>, field: String) -> Problem {
     };
     let message = match error.kind() {
         ValidationErrorKind::Required { property } => {
-            let field = child(&field, property.as_str().unwrap_or_default());
+            let field = field.child(property.as_str().unwrap_or_default());
             return Problem::new(field, "the CRD requires this field; add it");
         }
         ValidationErrorKind::Enum { options } => {
@@ -336,9 +337,9 @@ fn explain(error: &ValidationError<'_>, field: String) -> Problem {
     Problem::new(field, message).about(value)
 }
 
-fn field_of(path: &[LocationSegment<'_>]) -> String {
-    path.iter().fold(String::new(), |field, step| match step {
-        LocationSegment::Property(name) => child(&field, name),
-        LocationSegment::Index(index) => format!("{field}[{index}]"),
+fn field_of(path: &[LocationSegment<'_>]) -> Path {
+    path.iter().fold(Path::default(), |field, step| match step {
+        LocationSegment::Property(name) => field.child(name),
+        LocationSegment::Index(index) => field.index(*index),
     })
 }

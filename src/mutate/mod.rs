@@ -88,7 +88,7 @@ fn declared<'a>(
         Some((class, Ok(loader))) => return loader.for_runtime(runtime, class),
         Some((class, Err(problems))) => {
             let problems = problems.iter().cloned();
-            plan.problems = problems.map(|p| p.on(&class.metadata)).collect();
+            plan.problems = problems.map(|p| p.of(&class.metadata)).collect();
         }
         None => {
             let name = quote(&runtime.spec.runtime_class_name);

@@ -8,7 +8,7 @@ use crate::{
         request::Request,
         response::{Audit, Response},
     },
-    fluid::{Kind, cache_runtime::CacheRuntime, meta::Owner},
+    fluid::{Kind, Timing, cache_runtime::CacheRuntime, meta::Owner},
     mutate::{Plan, Role},
     rules::{Finding, Severity, Verdict},
     text,
@@ -111,7 +111,10 @@ impl Decision {
     /// Whether it is denied, and only for causes that should pass in a few seconds.
     pub fn may_pass(&self) -> bool {
         self.outcome() == Outcome::Denied
-            && self.verdict.denials().all(|finding| finding.is_passing)
+            && self
+                .verdict
+                .denials()
+                .all(|finding| finding.problem.timing == Timing::Passing)
     }
 
     pub fn outcome(&self) -> Outcome {

@@ -11,7 +11,7 @@ use crate::{
     fluid::{Key, class::Class},
     manifests::{self, Manifest, Store},
     mutate::{Role, sample},
-    rules::{Facts, Index, Modes},
+    rules::{Facts, Index, Policy},
 };
 
 /// Answers reviews from Fluid objects in files, as `serve --objects` does.
@@ -19,7 +19,7 @@ pub struct Offline {
     pub(crate) objects: Index,
     /// Takes the place of `objects` in `check`, whose input may be too large to hold parsed.
     pub(crate) store: Option<Store>,
-    pub(crate) modes: Modes,
+    pub(crate) policy: Policy,
 }
 
 impl Offline {
@@ -31,7 +31,7 @@ impl Offline {
     pub fn load(paths: &[PathBuf]) -> Result<Self, Box<dyn Error + Send + Sync>> {
         Ok(Self::new(
             &manifests::read(paths, "default")?,
-            Modes::default(),
+            Policy::default(),
         )?)
     }
 
@@ -49,19 +49,19 @@ impl Offline {
     }
 
     /// A later document replaces an earlier one for the same object.
-    pub(crate) fn new(manifests: &[Manifest], modes: Modes) -> Result<Self, manifests::Error> {
+    pub(crate) fn new(manifests: &[Manifest], policy: Policy) -> Result<Self, manifests::Error> {
         let objects = manifests
             .iter()
             .filter_map(|manifest| manifest.fluid_object().transpose());
         Ok(Self {
             objects: objects.collect::<Result<_, _>>()?,
             store: None,
-            modes,
+            policy,
         })
     }
 
     pub(crate) fn decide(&self, question: &Question<'_>) -> Decision {
-        question.decide(self.facts(), &self.modes)
+        question.decide(self.facts(), &self.policy)
     }
 
     fn facts(&self) -> &dyn Facts {

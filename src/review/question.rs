@@ -10,14 +10,13 @@ use crate::{
         workload::{Json, Workload},
     },
     fluid::{
-        Key, Kind,
+        Effect, Key, Kind,
         object::{Object, Resource},
     },
     k8s::opaque::Opaque,
     mutate::{self, Role, Sources, Target},
     rules::{
-        Facts, Finding, Judge, Mode, Modes, Need, Occasion, Open, Severity, Venue, Verdict, Which,
-        data_operations_invalid,
+        Facts, Judge, Need, Occasion, Open, Policy, Venue, Verdict, Which, data_operations_invalid,
     },
 };
 
@@ -161,15 +160,15 @@ impl<'a> Question<'a> {
         Ok(Target::recognise(kind, namespace, workload, json)?.map_or(Self::Nothing, Self::Patch))
     }
 
-    pub fn decide(&self, facts: &dyn Facts, modes: &Modes) -> Decision {
+    pub fn decide(&self, facts: &dyn Facts, policy: &Policy) -> Decision {
         let judge = || Judge {
             facts,
-            modes,
+            policy,
             venue: Venue::Admission,
             now: Timestamp::now(),
         };
         match self {
-            Self::Patch(target) => patch(target, facts, modes).unwrap_or_else(|need| {
+            Self::Patch(target) => patch(target, &judge()).unwrap_or_else(|need| {
                 let open = vec![Open {
                     rule: "patch",
                     need,
@@ -210,7 +209,8 @@ impl<'a> Question<'a> {
     }
 }
 
-fn patch(target: &Target<'_>, facts: &dyn Facts, modes: &Modes) -> Result<Decision, Need> {
+fn patch(target: &Target<'_>, judge: &Judge<'_>) -> Result<Decision, Need> {
+    let facts = judge.facts;
     let mut sources = Sources {
         runtime: source(facts, Kind::CacheRuntime, &target.runtime)?,
         ..Sources::default()
@@ -223,16 +223,14 @@ fn patch(target: &Target<'_>, facts: &dyn Facts, modes: &Modes) -> Result<Decisi
     }
     let plan = mutate::plan(target, &sources);
 
-    let rule = &data_operations_invalid::RULE;
-    let severity = match modes.of(rule) {
-        Mode::Deny => Some(Severity::Deny),
-        Mode::Warn => Some(Severity::Warn),
-        Mode::Off => None,
-    };
-    let findings = plan
-        .problems
-        .iter()
-        .filter_map(|problem| Some(Finding::new(rule.id, severity?, problem.clone())));
+    let findings = plan.problems.iter().filter_map(|problem| {
+        let problem = problem.clone().at_most(Effect::NeverWorks);
+        judge.weigh(
+            &data_operations_invalid::RULE,
+            &sources.runtime.as_ref()?.metadata,
+            problem,
+        )
+    });
     let verdict = Verdict {
         findings: findings.collect(),
         ..Verdict::default()
@@ -263,7 +261,10 @@ fn source<T: Resource>(
     let is_usable = |object: &Object| {
         let mut unreadable = object.metadata().unreadable.iter();
         !unreadable.any(|(field, _)| {
-            kind != Kind::CacheRuntime || PATCHED_FROM.iter().any(|part| field.contains(part))
+            kind != Kind::CacheRuntime
+                || PATCHED_FROM
+                    .iter()
+                    .any(|part| field.to_string().contains(part))
         })
     };
     let need = Need::one(kind, key, Which::Expected);

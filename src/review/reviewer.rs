@@ -12,7 +12,7 @@ use super::{
 use crate::{
     admission::request::Malformed,
     catalog::{self, Watched},
-    rules::{Index, Modes, Occasion},
+    rules::{Index, Occasion, Policy},
     text::list,
 };
 
@@ -22,7 +22,7 @@ const HOLD_STEP: Duration = Duration::from_millis(250);
 
 pub struct Reviewer {
     pub origin: Origin,
-    pub modes: Modes,
+    pub policy: Policy,
 }
 
 pub enum Origin {
@@ -54,12 +54,12 @@ impl Reviewer {
     ) -> Result<Decision, Failure> {
         let question = review.question()?;
         let cluster = match &self.origin {
-            Origin::Files(objects) => return Ok(question.decide(objects, &self.modes)),
+            Origin::Files(objects) => return Ok(question.decide(objects, &self.policy)),
             Origin::Cluster(cluster) => &**cluster,
         };
         let ask = || {
             settle(cluster, Some(deadline), |facts| {
-                question.decide(facts, &self.modes)
+                question.decide(facts, &self.policy)
             })
         };
         let hold_until = deadline.min(Instant::now() + HOLD);

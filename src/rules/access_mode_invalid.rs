@@ -1,15 +1,13 @@
 //! Access modes that Kubernetes refuses, or that give other access than was asked for.
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule, Which,
-};
+use super::{Check::State, Checked, Context, Mode, Pair, Rule, Setups};
 use crate::{
     fluid::{
-        Kind, Problem,
+        Effect::{LosesSetting, MayFail, NeverWorks},
+        Problem,
         dataset::{Dataset, READ_ONLY},
         engines::Setup,
-        runtime::{Part, Profile, Runtime},
+        runtime::Part,
     },
     text::{nearest, quote},
 };
@@ -18,12 +16,9 @@ pub static RULE: Rule = Rule {
     id: "access-mode-invalid",
     default: Mode::Deny,
     checks: &[
-        &State(refused),
-        &Advice(of_reference),
-        &Advice(of_source),
-        &Advice::<Runtime>(|runtime, cx| cx.with_setup(runtime, surprises)),
-        &Advice::<Dataset>(|dataset, cx| cx.with_setup(dataset, surprises)),
-        &Advice::<Profile>(|profile, cx| cx.with_setup(profile, surprises)),
+        &State(NeverWorks, refused),
+        &Pair(LosesSetting, made_read_only),
+        &Setups(LosesSetting, surprises),
     ],
 };
 
@@ -54,7 +49,7 @@ fn refused(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     for problem in problems {
         // A reference's own modes are used only if its source is writable.
         if dataset.is_reference() {
-            cx.advise(problem);
+            cx.report(problem.at_most(MayFail));
         } else {
             cx.report(problem);
         }
@@ -70,33 +65,12 @@ fn wants_to_write(dataset: &Dataset) -> bool {
         .any(|mode| mode != READ_ONLY && MODES.contains(&mode.as_str()))
 }
 
-fn made_read_only(reference: &Dataset, source: &Dataset) -> Option<Problem> {
+fn made_read_only(reference: &Dataset, source: &Dataset) -> Vec<Problem> {
     let message = "the source Dataset is read-only, so Fluid makes this reference read-only too; set the source's accessModes to [ReadWriteMany]";
-    (wants_to_write(reference) && source.is_read_only())
-        .then(|| Problem::new(FIELD, message).on(&reference.metadata))
-}
-
-fn of_reference(reference: &Dataset, cx: &mut Context<'_>) -> Checked {
-    if let Some((source, _)) = reference
-        .sound_source()
-        .filter(|_| wants_to_write(reference))
-        && let Some(source) = cx.peek(Kind::Dataset, &source, Which::Expected)?
-    {
-        cx.report_all(made_read_only(reference, &source));
-    }
-    Ok(())
-}
-
-fn of_source(source: &Dataset, cx: &mut Context<'_>) -> Checked {
-    if source.is_read_only() && !source.is_reference() {
-        let references = cx.dependants::<Dataset>(Kind::Dataset, &source.metadata.key())?;
-        cx.report_all(
-            references
-                .iter()
-                .filter_map(|reference| made_read_only(reference, source)),
-        );
-    }
-    Ok(())
+    Vec::from_iter(
+        (wants_to_write(reference) && source.is_read_only() && !source.is_reference())
+            .then(|| Problem::new(FIELD, message)),
+    )
 }
 
 fn surprises(setup: &Setup<'_>) -> Vec<Problem> {
@@ -109,10 +83,10 @@ fn surprises(setup: &Setup<'_>) -> Vec<Problem> {
     if wants_to_write(dataset) {
         let message =
             "ReadOnlyMany anywhere in this list makes the mount read-only; list only ReadWriteMany";
-        problems.push(Problem::new(FIELD, message).on(&dataset.metadata));
+        problems.push(Problem::new(FIELD, message).of(&dataset.metadata));
     } else if words.any(|word| word == "rw") || fuse.options.contains_key("rw") {
         let message = "the Dataset's volume is read-only whatever the runtime's FUSE options say; set this to [ReadWriteMany]";
-        problems.push(Problem::new(FIELD, message).on(&dataset.metadata));
+        problems.push(Problem::new(FIELD, message).of(&dataset.metadata));
     }
     if let Some(profile) = setup.profile.filter(|_| dataset.has_access_mode(READ_ONLY)) {
         let inherited = &profile.spec.part(Part::Fuse).options;

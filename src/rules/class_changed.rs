@@ -4,6 +4,7 @@
 use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
 use crate::{
     fluid::{
+        Effect::LosesSetting,
         Key, Kind, Problem,
         cache_runtime::{CacheRuntime, ComponentSpec},
         class::Class,
@@ -18,7 +19,10 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "class-changed",
     default: Mode::Warn,
-    checks: &[&Diagnosis(workloads), &Diagnosis(config_maps)],
+    checks: &[
+        &Diagnosis(LosesSetting, workloads),
+        &Diagnosis(LosesSetting, config_maps),
+    ],
 };
 
 /// Kubernetes doesn't record when a spec changed, so the content decides among these.

@@ -2,13 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule,
-};
+use super::{Check::State, Checked, Context, Mode, Pair, Rule};
 use crate::{
     fluid::{
-        Component, Problem,
+        Component,
+        Effect::{MayFail, NeverWorks},
+        Problem,
         blueprint::Definition,
         cache_runtime::{CacheRuntime, ComponentSpec},
         class::Class,
@@ -21,10 +20,10 @@ pub static RULE: Rule = Rule {
     id: "class-invalid",
     default: Mode::Deny,
     checks: &[
-        &Advice(incomplete),
-        &Advice(waiting),
-        &State(used),
-        &State(over_secrets),
+        &State(MayFail, incomplete),
+        &State(NeverWorks, used),
+        &Pair(NeverWorks, clashes),
+        &State(NeverWorks, over_secrets),
     ],
 };
 
@@ -46,41 +45,37 @@ fn incomplete(class: &Class, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn waiting(class: &Class, cx: &mut Context<'_>) -> Checked {
-    cx.with_waiting(class, clashes)
-}
-
 fn used(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
-    cx.unless_started(runtime.has_started())
-        .with_class(runtime, |runtime, class| {
-            let running = pairing::running(runtime, class);
-            let faults =
-                running.flat_map(|(component, _, definition)| faults(class, component, definition));
-            let name = quote(&class.metadata.name);
-            let in_class = |Problem {
-                                field,
-                                about,
-                                message,
-                                ..
-                            }| {
-                Problem::new(
-                    "spec.runtimeClassName",
-                    format!("in class {name}, {field}: {message}"),
-                )
-                .about(field + &about)
-            };
-            emptiness(class)
-                .into_iter()
-                .chain(faults)
-                .map(in_class)
-                .chain(clashes(runtime, class))
-                .collect()
-        })
+    let Some(class) = cx.class_of(runtime)? else {
+        return Ok(());
+    };
+    let running = pairing::running(runtime, &class);
+    let faults =
+        running.flat_map(|(component, _, definition)| faults(&class, component, definition));
+    let name = quote(&class.metadata.name);
+    for Problem {
+        path,
+        about,
+        message,
+        ..
+    } in emptiness(&class).into_iter().chain(faults)
+    {
+        let problem = Problem::new(
+            "spec.runtimeClassName",
+            format!("in class {name}, {path}: {message}"),
+        );
+        cx.report(
+            problem
+                .about(format!("{path}{about}"))
+                .unless_started(runtime.has_started()),
+        );
+    }
+    Ok(())
 }
 
 /// Fluid mounts each of the Dataset's Secrets at a path of its own choosing.
 fn over_secrets(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
-    let Some(class) = cx.unless_started(runtime.has_started()).class_of(runtime)? else {
+    let Some(class) = cx.class_of(runtime)? else {
         return Ok(());
     };
     for (component, spec, definition) in
@@ -97,7 +92,9 @@ fn over_secrets(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
                     .dataset(&runtime.metadata.key())?
                     .is_some_and(|dataset| dataset.secrets().any(|own| own == secret))
             {
-                cx.report(two_mounts(component, &mount.mount_path));
+                cx.report(
+                    two_mounts(component, &mount.mount_path).unless_started(runtime.has_started()),
+                );
             }
         }
     }

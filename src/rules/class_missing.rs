@@ -5,14 +5,14 @@ use super::{
     Checked, Context, Mode, Rule,
 };
 use crate::{
-    fluid::{Kind, Problem, cache_runtime::CacheRuntime, class::Class},
+    fluid::{Effect::Lacks, Kind, Problem, Timing, cache_runtime::CacheRuntime, class::Class},
     text::{list, quote},
 };
 
 pub static RULE: Rule = Rule {
     id: "class-missing",
     default: Mode::Warn,
-    checks: &[&State(absent), &Deletion(in_use)],
+    checks: &[&State(Lacks, absent), &Deletion(in_use)],
 };
 
 fn absent(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
@@ -22,10 +22,8 @@ fn absent(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
             "there is no CacheRuntimeClass {} yet, so nothing starts; create it, or correct the name",
             quote(name)
         );
-        cx.report_absent(
-            Kind::CacheRuntimeClass,
-            Problem::new("spec.runtimeClassName", message).about(name),
-        );
+        let problem = Problem::new("spec.runtimeClassName", message).about(name);
+        cx.report(problem.timed(Timing::UntilCreated(Kind::CacheRuntimeClass)));
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::{
     Checked, Context, Mode, Rule,
 };
 use crate::{
-    fluid::{Component, Kind, Problem, cache_runtime::CacheRuntime, class::Class},
+    fluid::{Component, Effect::Crashes, Kind, Problem, cache_runtime::CacheRuntime, class::Class},
     text::{list, quote},
 };
 
@@ -14,8 +14,8 @@ pub static RULE: Rule = Rule {
     default: Mode::Deny,
     checks: &[
         &Repair(disable),
-        &State(enabled_by_runtime),
-        &State(omitted_by_class),
+        &State(Crashes, enabled_by_runtime),
+        &State(Crashes, omitted_by_class),
     ],
 };
 
@@ -60,11 +60,7 @@ fn disable(runtime: &CacheRuntime, old: Option<&CacheRuntime>, cx: &mut Context<
         let message = format!(
             "set to true, because class {class} has no {component} and Fluid's controller would crash; {fix}"
         );
-        cx.repair(
-            vec!["spec", component.name(), "disabled"],
-            true.into(),
-            message,
-        );
+        cx.report(Problem::new(format!("spec.{component}.disabled"), message).fixed_with(true));
     }
     Ok(())
 }
@@ -79,7 +75,7 @@ fn enabled_by_runtime(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
             "class {} has no {component}, so Fluid's controller would crash for every tenant; set this to true",
             quote(name)
         );
-        cx.insist(Problem::new(format!("spec.{component}.disabled"), message).about(name));
+        cx.report(Problem::new(format!("spec.{component}.disabled"), message).about(name));
     }
     Ok(())
 }
@@ -112,7 +108,7 @@ fn omitted_by_class(class: &Class, cx: &mut Context<'_>) -> Checked {
                     "Fluid's controller would crash for every tenant, because the {component} is enabled in \
                      {users}; define it here, or set spec.{component}.disabled: true there"
                 );
-                cx.insist(Problem::new(format!("topology.{component}"), message));
+                cx.report(Problem::new(format!("topology.{component}"), message));
                 break;
             }
         }

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 
 use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
 use crate::{
-    fluid::{Key, Kind, Problem, cache_runtime::CacheRuntime, live::Bare, pairing},
+    fluid::{Effect::Lacks, Key, Kind, Problem, cache_runtime::CacheRuntime, live::Bare, pairing},
     text::quote,
 };
 
 pub static RULE: Rule = Rule {
     id: "configmap-missing",
     default: Mode::Deny,
-    checks: &[&Diagnosis(absent)],
+    checks: &[&Diagnosis(Lacks, absent)],
 };
 
 fn absent(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {

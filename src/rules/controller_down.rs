@@ -2,6 +2,7 @@
 
 use super::{Check::Cause, Checked, Context, Mode, Rule};
 use crate::fluid::{
+    Effect::Stuck,
     Kind, Problem,
     cache_runtime::CacheRuntime,
     dataset::Dataset,
@@ -14,10 +15,10 @@ pub static RULE: Rule = Rule {
     id: "controller-down",
     default: Mode::Deny,
     checks: &[
-        &Cause(down::<Dataset>),
-        &Cause(down::<CacheRuntime>),
-        &Cause(down::<Runtime>),
-        &Cause(down::<DataOperation>),
+        &Cause(Stuck, down::<Dataset>),
+        &Cause(Stuck, down::<CacheRuntime>),
+        &Cause(Stuck, down::<Runtime>),
+        &Cause(Stuck, down::<DataOperation>),
     ],
 };
 

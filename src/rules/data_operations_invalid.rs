@@ -1,16 +1,21 @@
 //! A class's declaration of what its loaders get is malformed, or asks for something that a
 //! loader can't have.
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule,
+use super::{Check::State, Checked, Context, Mode, Rule};
+use crate::fluid::{
+    Effect::{LosesSetting, NeverWorks},
+    Problem,
+    class::Class,
+    loader,
 };
-use crate::fluid::{Problem, class::Class, loader};
 
 pub static RULE: Rule = Rule {
     id: "data-operations-invalid",
     default: Mode::Deny,
-    checks: &[&State(declaration), &Advice(left_out)],
+    checks: &[
+        &State(NeverWorks, declaration),
+        &State(LosesSetting, left_out),
+    ],
 };
 
 fn declaration(class: &Class, cx: &mut Context<'_>) -> Checked {

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     fluid::{
+        Effect::NeverWorks,
         Kind, Problem,
         operation::{DataOperation, Target},
     },
@@ -15,7 +16,7 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "dataload-namespace",
     default: Mode::Deny,
-    checks: &[&Repair(fill_in), &State(elsewhere)],
+    checks: &[&Repair(fill_in), &State(NeverWorks, elsewhere)],
 };
 
 /// Made on create, and again if an update drops it, as applying the unchanged manifest would.
@@ -33,10 +34,9 @@ fn fill_in(
                 "set to {}, because Fluid wouldn't find the Dataset; add this to the manifest",
                 quote(own)
             );
-            cx.repair(
-                [&["spec"], path, &["namespace"]].concat(),
-                own.as_str().into(),
-                message,
+            cx.report(
+                Problem::new(format!("spec.{}.namespace", path.join(".")), message)
+                    .fixed_with(own.as_str()),
             );
         }
     }

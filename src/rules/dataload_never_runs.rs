@@ -1,11 +1,9 @@
 //! A DataLoad for which Fluid would never start a Job.
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule, Which,
-};
+use super::{Check::State, Checked, Context, Mode, Pair, Rule, Which};
 use crate::{
     fluid::{
+        Effect::{Lacks, MayFail, NeverWorks},
         Kind, Problem,
         cache_runtime::CacheRuntime,
         dataset::Dataset,
@@ -18,12 +16,11 @@ pub static RULE: Rule = Rule {
     id: "dataload-never-runs",
     default: Mode::Deny,
     checks: &[
-        &State(schedule),
-        &State(on_reference),
-        &State(on_event),
-        &Advice(on_class),
-        &Advice(waiting_for_runtime),
-        &Advice(waiting_for_reference),
+        &State(NeverWorks, schedule),
+        &Pair(NeverWorks, through_reference),
+        &Pair(NeverWorks, by_event),
+        &State(Lacks, on_class),
+        &State(MayFail, waiting_for_runtime),
     ],
 };
 
@@ -36,33 +33,20 @@ fn is_load(operation: &DataOperation) -> bool {
     operation.metadata.kind == Kind::DataLoad
 }
 
-fn through_reference(load: &DataOperation) -> Problem {
+fn through_reference(load: &DataOperation, dataset: &Dataset) -> Vec<Problem> {
     let message = "Fluid loads nothing through a reference Dataset; load its source, in the source's namespace";
-    Problem::new("spec.dataset.name", message).on(&load.metadata)
+    Vec::from_iter(
+        (is_load(load) && dataset.is_reference())
+            .then(|| Problem::new("spec.dataset.name", message)),
+    )
 }
 
-fn on_reference(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    if is_load(load) && cx.is_reference(&load.target())? {
-        cx.report(through_reference(load));
-    }
-    Ok(())
-}
-
-fn by_event(load: &DataOperation) -> Option<Problem> {
+fn by_event(load: &DataOperation, _: &CacheRuntime) -> Vec<Problem> {
     let message = "a CacheRuntime creates no Job for OnEvent; use Once or Cron";
-    (is_load(load) && load.spec.policy == Policy::OnEvent)
-        .then(|| Problem::new("spec.policy", message).on(&load.metadata))
-}
-
-fn on_event(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    if let Some(problem) = by_event(load)
-        && cx
-            .get::<CacheRuntime>(Kind::CacheRuntime, &load.target())?
-            .is_some()
-    {
-        cx.report(problem);
-    }
-    Ok(())
+    Vec::from_iter(
+        (is_load(load) && load.spec.policy == Policy::OnEvent)
+            .then(|| Problem::new("spec.policy", message)),
+    )
 }
 
 fn on_class(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
@@ -85,23 +69,14 @@ fn class_without_loads(
         let message = format!(
             "class {class} doesn't say how to load, so the DataLoad fails; add a DataLoad entry to its dataOperationSpecs"
         );
-        cx.advise(Problem::new("spec.dataset.name", message).on(&load.metadata));
+        cx.report(Problem::new("spec.dataset.name", message).of(&load.metadata));
     }
     Ok(())
 }
 
 fn waiting_for_runtime(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
     for load in cx.dependants(Kind::DataLoad, &runtime.metadata.key())? {
-        cx.report_all(by_event(&load));
         class_without_loads(&load, runtime, cx)?;
-    }
-    Ok(())
-}
-
-fn waiting_for_reference(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
-    if dataset.is_reference() {
-        let loads = cx.dependants(Kind::DataLoad, &dataset.metadata.key())?;
-        cx.report_all(loads.iter().map(|load| through_reference(load)));
     }
     Ok(())
 }

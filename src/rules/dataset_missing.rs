@@ -3,8 +3,8 @@
 use super::{Check::State, Checked, Context, Mode, Rule, Venue};
 use crate::{
     fluid::{
-        Kind, Problem, cache_runtime::CacheRuntime, dataset::Dataset, meta::Metadata,
-        operation::DataOperation, runtime::Runtime,
+        Effect::Lacks, Kind, Problem, Timing, cache_runtime::CacheRuntime, dataset::Dataset,
+        meta::Metadata, operation::DataOperation, runtime::Runtime,
     },
     text::quote,
 };
@@ -13,9 +13,9 @@ pub static RULE: Rule = Rule {
     id: "dataset-missing",
     default: Mode::Warn,
     checks: &[
-        &State::<Runtime>(|runtime, cx| of_runtime(&runtime.metadata, cx)),
-        &State::<CacheRuntime>(|runtime, cx| of_runtime(&runtime.metadata, cx)),
-        &State(of_operation),
+        &State::<Runtime>(Lacks, |runtime, cx| of_runtime(&runtime.metadata, cx)),
+        &State::<CacheRuntime>(Lacks, |runtime, cx| of_runtime(&runtime.metadata, cx)),
+        &State(Lacks, of_operation),
     ],
 };
 
@@ -50,7 +50,7 @@ fn of_runtime(runtime: &Metadata, cx: &mut Context<'_>) -> Checked {
         "a runtime serves only the Dataset of its own name, and there is no Dataset {} yet; {fix}",
         quote(&key.name)
     );
-    cx.report_absent(Kind::Dataset, Problem::new("metadata.name", message));
+    cx.report(Problem::new("metadata.name", message).timed(Timing::UntilCreated(Kind::Dataset)));
     Ok(())
 }
 

@@ -3,12 +3,14 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
-use crate::fluid::{Kind, Problem, dataset::Dataset, meta::WOKEN_AT, runtime::Runtime};
+use crate::fluid::{
+    Effect::Stuck, Kind, Problem, dataset::Dataset, meta::WOKEN_AT, runtime::Runtime,
+};
 
 pub static RULE: Rule = Rule {
     id: "dataset-stuck",
     default: Mode::Deny,
-    checks: &[&Diagnosis(forgotten)],
+    checks: &[&Diagnosis(Stuck, forgotten)],
 };
 
 /// When it was woken, if that was so lately that waking it again would only repeat what didn't help.

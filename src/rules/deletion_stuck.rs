@@ -2,18 +2,18 @@
 
 use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
 use crate::fluid::{
-    Kind, cache_runtime::CacheRuntime, dataset::Dataset, live::Progress, operation::DataOperation,
-    runtime::Runtime,
+    Effect::Stuck, Kind, cache_runtime::CacheRuntime, dataset::Dataset, live::Progress,
+    operation::DataOperation, runtime::Runtime,
 };
 
 pub static RULE: Rule = Rule {
     id: "deletion-stuck",
     default: Mode::Deny,
     checks: &[
-        &Diagnosis(stuck::<Dataset>),
-        &Diagnosis(stuck::<CacheRuntime>),
-        &Diagnosis(stuck::<Runtime>),
-        &Diagnosis(stuck::<DataOperation>),
+        &Diagnosis(Stuck, stuck::<Dataset>),
+        &Diagnosis(Stuck, stuck::<CacheRuntime>),
+        &Diagnosis(Stuck, stuck::<Runtime>),
+        &Diagnosis(Stuck, stuck::<DataOperation>),
     ],
 };
 

@@ -1,10 +1,11 @@
 //! A field that Fluid accepts and never reads.
 
-use super::{Check::State, Checked, Context, Mode, Rule};
+use super::{Check::State, Checked, Context, Mode, Rule, Setups};
 use crate::{
     fluid::{
+        Effect::LosesSetting,
         Kind, Problem,
-        dataset::{Dataset, Mount},
+        dataset::Mount,
         engines::{Setup, thin},
         operation::{DataOperation, Policy},
         runtime::{Part, Profile, Runtime},
@@ -16,11 +17,10 @@ pub static RULE: Rule = Rule {
     id: "field-ignored",
     default: Mode::Warn,
     checks: &[
-        &State(of_runtime),
-        &State::<Runtime>(|runtime, cx| cx.with_setup(runtime, of_mounts)),
-        &State::<Dataset>(|dataset, cx| cx.with_setup(dataset, of_mounts)),
-        &State(of_profile),
-        &State(of_operation),
+        &State(LosesSetting, of_runtime),
+        &Setups(LosesSetting, of_mounts),
+        &State(LosesSetting, of_profile),
+        &State(LosesSetting, of_operation),
     ],
 };
 
@@ -44,7 +44,7 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     let (kind, spec) = (setup.kind(), setup.spec());
     let is_denied = |problem: &Problem| {
         kind == Kind::ThinRuntime
-            && problem.field == "spec.worker"
+            && problem.path == "spec.worker".into()
             && spec.part(Part::Worker).enabled
     };
     cx.report_all(
@@ -112,7 +112,7 @@ fn of_mounts(setup: &Setup<'_>) -> Vec<Problem> {
         problems.push(
             Problem::new(format!("spec.mounts[{i}]"), message)
                 .about(&mount.name)
-                .on(&dataset.metadata),
+                .of(&dataset.metadata),
         );
     }
     problems

@@ -3,8 +3,8 @@
 use super::{Check::State, Checked, Context, Mode, Rule};
 use crate::{
     fluid::{
-        Problem, cache_runtime::CacheRuntime, engines::Setup, operation::DataOperation,
-        runtime::Runtime,
+        Effect::LosesSetting, Problem, cache_runtime::CacheRuntime, engines::Setup,
+        operation::DataOperation, runtime::Runtime,
     },
     k8s::opaque::Opaque,
 };
@@ -13,9 +13,9 @@ pub static RULE: Rule = Rule {
     id: "image-incomplete",
     default: Mode::Warn,
     checks: &[
-        &State(of_cache_runtime),
-        &State(of_runtime),
-        &State(of_operation),
+        &State(LosesSetting, of_cache_runtime),
+        &State(LosesSetting, of_runtime),
+        &State(LosesSetting, of_operation),
     ],
 };
 

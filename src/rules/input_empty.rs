@@ -1,7 +1,7 @@
 //! A path given to `check` that holds no object, as a failed `kustomize build` leaves.
 
 use super::{Mode, Rule};
-use crate::fluid::Problem;
+use crate::fluid::{Effect, Problem};
 
 pub static RULE: Rule = Rule {
     id: "input-empty",
@@ -12,6 +12,5 @@ pub static RULE: Rule = Rule {
 pub fn problem() -> Problem {
     Problem::new(
         "",
-        "this input has no objects, so nothing in it was checked; make sure that the command that renders it succeeded",
-    )
+        "this input has no objects, so nothing in it was checked; make sure that the command that renders it succeeded").at_most(Effect::LosesSetting)
 }

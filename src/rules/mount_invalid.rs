@@ -2,16 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule,
-};
+use super::{Check::State, Checked, Context, Mode, Rule, Setups};
 use crate::{
     fluid::{
+        Effect::{LosesSetting, NeverWorks},
         Kind, Problem,
         dataset::{Dataset, Mount},
         engines::{Setup, juicefs},
-        runtime::Runtime,
     },
     k8s::syntax::{MAX_LABEL, is_dns_label},
     text::quote,
@@ -21,11 +18,9 @@ pub static RULE: Rule = Rule {
     id: "mount-invalid",
     default: Mode::Deny,
     checks: &[
-        &State::<Runtime>(|runtime, cx| cx.with_setup(runtime, faults)),
-        &State::<Dataset>(|dataset, cx| cx.with_setup(dataset, faults)),
-        &Advice::<Runtime>(|runtime, cx| cx.with_setup(runtime, hidden)),
-        &Advice::<Dataset>(|dataset, cx| cx.with_setup(dataset, hidden)),
-        &Advice(own_claim),
+        &Setups(NeverWorks, faults),
+        &Setups(LosesSetting, hidden),
+        &State(LosesSetting, own_claim),
     ],
 };
 
@@ -41,7 +36,7 @@ fn placed(dataset: &Dataset, faults: Vec<Fault>) -> Vec<Problem> {
             .map_or("", |mount| &mount.mount_point);
         Problem::new(format!("spec.mounts[{i}].{field}"), message)
             .about(mount)
-            .on(&dataset.metadata)
+            .of(&dataset.metadata)
     });
     problems.collect()
 }

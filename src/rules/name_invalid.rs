@@ -2,12 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule, Which,
-};
+use super::{Check::State, Checked, Context, Mode, Pair, Rule, Setups, Which};
 use crate::{
     fluid::{
+        Effect::NeverWorks,
         Kind, Problem,
         cache_runtime::CacheRuntime,
         class::Class,
@@ -26,19 +24,14 @@ pub static RULE: Rule = Rule {
     id: "name-invalid",
     default: Mode::Deny,
     checks: &[
-        &State(of_dataset),
-        &State(of_cache_runtime),
-        &State(of_operation),
-        &State::<CacheRuntime>(|runtime, cx| {
-            cx.unless_started(runtime.has_started())
-                .with_class(runtime, config_maps)
-        }),
-        &Advice::<Class>(|class, cx| cx.with_waiting(class, config_maps)),
-        &State(secrets_of_runtime),
-        &State(secrets_of_dataset),
-        &State(of_runtime),
-        &State::<Runtime>(|runtime, cx| cx.with_setup(runtime, secret_volumes)),
-        &State::<Dataset>(|dataset, cx| cx.with_setup(dataset, secret_volumes)),
+        &State(NeverWorks, of_dataset),
+        &State(NeverWorks, of_cache_runtime),
+        &State(NeverWorks, of_operation),
+        &Pair(NeverWorks, config_maps),
+        &State(NeverWorks, secrets_of_runtime),
+        &State(NeverWorks, secrets_of_dataset),
+        &State(NeverWorks, of_runtime),
+        &Setups(NeverWorks, secret_volumes),
     ],
 };
 
@@ -99,11 +92,10 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
         "{} never sets up, because a name or label that Fluid makes from this one would be too long",
         setup.engine.name
     );
-    cx.unless_started(runtime.has_started()).report_all(
-        too_long(name, longest, &effect)
-            .or_else(|| not_a_service(name))
-            .or_else(|| not_text(name)),
-    );
+    let problem = too_long(name, longest, &effect)
+        .or_else(|| not_a_service(name))
+        .or_else(|| not_text(name));
+    cx.report_all(problem.map(|problem| problem.unless_started(runtime.has_started())));
     Ok(())
 }
 
@@ -148,7 +140,7 @@ fn secret_volumes(setup: &Setup<'_>) -> Vec<Problem> {
             setup.engine.name, quote(secret), MAX_LABEL - prefix.len()
         );
         (!is_dns_label(&format!("{prefix}{secret}")) && seen.insert(secret))
-            .then(|| Problem::new(format!("{field}.valueFrom.secretKeyRef.name"), message).about(secret).on(&dataset.metadata))
+            .then(|| Problem::new(format!("{field}.valueFrom.secretKeyRef.name"), message).about(secret).of(&dataset.metadata))
     });
     problems.collect()
 }
@@ -176,14 +168,18 @@ fn config_maps(runtime: &CacheRuntime, class: &Class) -> Vec<Problem> {
 
 fn secrets_of_runtime(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
     let key = runtime.metadata.key();
-    let known =
-        cx.unless_started(runtime.has_started())
-            .peek(Kind::Dataset, &key, Which::Expected)?;
+    let known = cx.peek(Kind::Dataset, &key, Which::Expected)?;
     if known.is_none_or(|dataset| unmountable(&dataset).next().is_none()) {
         return Ok(());
     }
     match cx.dataset(&key)? {
-        Some(dataset) => secrets(&dataset, runtime, "metadata.name", cx),
+        Some(dataset) => secrets(
+            &dataset,
+            runtime,
+            "metadata.name",
+            runtime.has_started(),
+            cx,
+        ),
         None => Ok(()),
     }
 }
@@ -195,12 +191,7 @@ fn secrets_of_dataset(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
             cx.get::<CacheRuntime>(Kind::CacheRuntime, &dataset.metadata.key())?
         && !cx.is_judged_too(&runtime.metadata)
     {
-        secrets(
-            dataset,
-            &runtime,
-            "spec",
-            cx.unless_started(runtime.has_set_up_any()),
-        )?;
+        secrets(dataset, &runtime, "spec", runtime.has_set_up_any(), cx)?;
     }
     Ok(())
 }
@@ -215,6 +206,7 @@ fn secrets(
     dataset: &Dataset,
     runtime: &CacheRuntime,
     field: &str,
+    has_started: bool,
     cx: &mut Context<'_>,
 ) -> Checked {
     for secret in unmountable(dataset) {
@@ -227,7 +219,11 @@ fn secrets(
                  use a Secret named with only lowercase letters, digits and '-'",
                 quote(secret)
             );
-            cx.report(Problem::new(field, message).about(secret));
+            cx.report(
+                Problem::new(field, message)
+                    .about(secret)
+                    .unless_started(has_started),
+            );
         }
     }
     Ok(())

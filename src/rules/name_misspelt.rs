@@ -7,38 +7,43 @@ mod fields;
 
 use serde_json::Value;
 
-use super::{Check::Advice, Checked, Context, Mode, Rule};
+use super::{Check::State, Checked, Context, Mode, Rule};
 use crate::{
     fluid::{
-        API_VERSION, GROUP, Kind, Problem,
+        API_VERSION,
+        Effect::{LosesSetting, Works},
+        GROUP, Kind, Problem,
         cache_runtime::CacheRuntime,
         class::Class,
         dataset::Dataset,
         kind::group_of,
-        meta::{DATA_OPERATIONS, Metadata, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT},
+        meta::{DATA_OPERATIONS, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT},
+        object::Resource,
         operation::DataOperation,
         runtime::{Profile, Runtime},
     },
-    text::{child, nearest, quote},
+    k8s::path::Path,
+    text::{nearest, quote},
 };
 
 pub static RULE: Rule = Rule {
     id: "name-misspelt",
     default: Mode::Warn,
     checks: &[
-        &Advice::<Class>(|class, cx| annotations(&class.metadata, cx)),
-        &Advice::<CacheRuntime>(|runtime, cx| annotations(&runtime.metadata, cx)),
-        &Advice::<Dataset>(|dataset, cx| annotations(&dataset.metadata, cx)),
-        &Advice::<DataOperation>(|operation, cx| annotations(&operation.metadata, cx)),
-        &Advice::<Runtime>(|runtime, cx| annotations(&runtime.metadata, cx)),
-        &Advice::<Profile>(|profile, cx| annotations(&profile.metadata, cx)),
+        &State(Works, annotations::<Class>),
+        &State(Works, annotations::<CacheRuntime>),
+        &State(Works, annotations::<Dataset>),
+        &State(Works, annotations::<DataOperation>),
+        &State(Works, annotations::<Runtime>),
+        &State(Works, annotations::<Profile>),
     ],
 };
 
 const ANNOTATIONS: [&str; 4] = [DATA_OPERATIONS, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT];
 
-fn annotations(metadata: &Metadata, cx: &mut Context<'_>) -> Checked {
-    for key in metadata
+fn annotations<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
+    for key in object
+        .metadata()
         .annotations
         .keys()
         .filter(|key| !ANNOTATIONS.contains(key))
@@ -52,7 +57,10 @@ fn annotations(metadata: &Metadata, cx: &mut Context<'_>) -> Checked {
         };
         if let Some(meant) = ANNOTATIONS.into_iter().find(is_meant) {
             let message = format!("the webhook ignores this annotation; did you mean {meant}?");
-            cx.report(Problem::new(child("metadata.annotations", key), message));
+            cx.report(Problem::new(
+                Path::from("metadata.annotations").child(key),
+                message,
+            ));
         }
     }
     Ok(())
@@ -76,7 +84,7 @@ pub fn in_type(api_version: &str, kind: &str) -> Option<Problem> {
         "Fluid has no {}, so this can't be applied; did you mean {meant}?",
         quote(written)
     );
-    Some(Problem::new(field, message))
+    Some(Problem::new(field, message).at_most(LosesSetting))
 }
 
 pub fn in_fields(kind: Kind, object: &Value) -> Vec<Problem> {
@@ -86,11 +94,11 @@ pub fn in_fields(kind: Kind, object: &Value) -> Vec<Problem> {
     } else {
         "object"
     };
-    visit(kind, object, shape, "", &mut problems);
+    visit(kind, object, shape, &Path::default(), &mut problems);
     problems
 }
 
-fn visit(kind: Kind, value: &Value, shape: &str, path: &str, problems: &mut Vec<Problem>) {
+fn visit(kind: Kind, value: &Value, shape: &str, path: &Path, problems: &mut Vec<Problem>) {
     let (Some(known), Some(own)) = (fields::of(shape), value.as_object()) else {
         return;
     };
@@ -100,18 +108,18 @@ fn visit(kind: Kind, value: &Value, shape: &str, path: &str, problems: &mut Vec<
                 let message = format!(
                     "a {kind} has no such field, so it is refused or dropped; did you mean {meant}?"
                 );
-                Problem::new(child(path, name), message)
+                Problem::new(path.clone().child(name), message).at_most(LosesSetting)
             }));
             continue;
         };
         if let Value::Array(items) = value {
-            let (shape, path) = (format!("{shape}[]"), child(path, name));
+            let (shape, path) = (format!("{shape}[]"), path.clone().child(name));
             for (index, item) in items.iter().enumerate() {
-                visit(kind, item, &shape, &format!("{path}[{index}]"), problems);
+                visit(kind, item, &shape, &path.clone().index(index), problems);
             }
         } else if value.is_object() {
             let shape = if shape == "spec" { kind.name() } else { shape };
-            visit(kind, value, shape, &child(path, name), problems);
+            visit(kind, value, shape, &path.clone().child(name), problems);
         }
     }
 }
@@ -153,7 +161,7 @@ mod tests {
         ] {
             assert_eq!(
                 in_type(version, kind)
-                    .map(|problem| problem.field)
+                    .map(|problem| problem.path.to_string())
                     .as_deref(),
                 field
             );

@@ -5,16 +5,21 @@ use std::collections::HashSet;
 
 use super::{Check::Cause, Checked, Context, Mode, Need, Rule};
 use crate::fluid::{
-    Kind, Problem, dataset::Dataset, live::Progress, operation::DataOperation, runtime::Runtime,
+    Effect::{Stuck, Waits},
+    Kind, Problem,
+    dataset::Dataset,
+    live::Progress,
+    operation::DataOperation,
+    runtime::Runtime,
 };
 
 pub static RULE: Rule = Rule {
     id: "not-ready",
     default: Mode::Deny,
     checks: &[
-        &Cause(for_predecessor),
-        &Cause(for_dataset),
-        &Cause(for_lock),
+        &Cause(Stuck, for_predecessor),
+        &Cause(Stuck, for_dataset),
+        &Cause(Stuck, for_lock),
     ],
 };
 
@@ -48,10 +53,9 @@ fn for_predecessor(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
             let message = format!("{waits}; fix that one, then delete it and apply it again");
             cx.report(Problem::new("spec.runAfter", message));
         } else {
-            cx.advise(Problem::new(
-                "spec.runAfter",
-                format!("{waits}; wait for it"),
-            ));
+            cx.report(
+                Problem::new("spec.runAfter", format!("{waits}; wait for it")).at_most(Waits),
+            );
         }
     }
     Ok(())

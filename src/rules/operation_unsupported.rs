@@ -1,31 +1,32 @@
 //! A data operation on a Dataset whose engine doesn't have it.
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule, Which,
-};
+use super::{Mode, Pair, Rule};
 use crate::fluid::{
-    Kind, Problem, cache_runtime::CacheRuntime, dataset::Dataset, engines::Engine, meta::Metadata,
-    operation::DataOperation, runtime::Runtime,
+    Effect::{Lacks, NeverWorks},
+    Kind, Problem,
+    cache_runtime::CacheRuntime,
+    dataset::Dataset,
+    engines::Engine,
+    object::Resource,
+    operation::DataOperation,
+    runtime::Runtime,
 };
 
 pub static RULE: Rule = Rule {
     id: "operation-unsupported",
     default: Mode::Deny,
     checks: &[
-        &State(on_runtime),
-        &State(on_reference),
-        &Advice(process_on_thin),
-        &Advice(without_workers),
-        &Advice(waiting_for_runtime),
-        &Advice::<CacheRuntime>(|runtime, cx| waiting(&runtime.metadata, cx)),
-        &Advice(waiting_for_reference),
+        &Pair::<_, Runtime>(NeverWorks, unsupported),
+        &Pair::<_, CacheRuntime>(NeverWorks, unsupported),
+        &Pair(NeverWorks, through_reference),
+        &Pair(Lacks, needs_rights),
+        &Pair(Lacks, without_workers),
     ],
 };
 
 /// What `controller-crash` reports is left out: any DataBackup, and what hangs on a ThinRuntime.
-fn unsupported(operation: &DataOperation, runtime: Kind) -> Option<Problem> {
-    let kind = operation.metadata.kind;
+fn unsupported<T: Resource>(operation: &DataOperation, runtime: &T) -> Vec<Problem> {
+    let (kind, runtime) = (operation.metadata.kind, runtime.metadata().kind);
     let has = |runtime| {
         Engine::of(runtime).map_or(kind != Kind::DataMigrate, |engine| {
             engine.operations.contains(&kind)
@@ -36,7 +37,7 @@ fn unsupported(operation: &DataOperation, runtime: Kind) -> Option<Problem> {
         || runtime == Kind::ThinRuntime
         || operation.is_finished()
     {
-        return None;
+        return Vec::new();
     }
     let able: Vec<_> = Kind::runtimes()
         .filter(|other| has(*other))
@@ -46,96 +47,41 @@ fn unsupported(operation: &DataOperation, runtime: Kind) -> Option<Problem> {
         "the Dataset's {runtime} can't run a {kind}, so it goes to Failed; remove it, or use a Dataset on {}",
         able.join(" or ")
     );
-    Some(Problem::new(operation.target_field(), message).on(&operation.metadata))
-}
-
-fn on_runtime(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    let key = operation.target();
-    if let [kind] = *cx.runtime_kinds(&key)?
-        && let Some(problem) = unsupported(operation, kind)
-        && cx.exists(kind, &key)?
-    {
-        cx.report(problem);
-    }
-    Ok(())
-}
-
-fn waiting(runtime: &Metadata, cx: &mut Context<'_>) -> Checked {
-    let operations = cx.operations_on(&runtime.key())?;
-    cx.report_all(
-        operations
-            .iter()
-            .filter_map(|operation| unsupported(operation, runtime.kind)),
-    );
-    Ok(())
-}
-
-fn waiting_for_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
-    if runtime.profile_key().is_some() {
-        let operations = cx.operations_on(&runtime.metadata.key())?;
-        cx.report_all(
-            operations
-                .iter()
-                .filter_map(|operation| needs_rights(operation)),
-        );
-    }
-    waiting(&runtime.metadata, cx)
+    on_target(true, operation, message)
 }
 
 /// It works where an administrator has granted the right, so it isn't denied.
-fn needs_rights(operation: &DataOperation) -> Option<Problem> {
+fn needs_rights(operation: &DataOperation, runtime: &Runtime) -> Vec<Problem> {
     let message = "on a ThinRuntime this hangs Fluid's dataset controller, so that no DataProcess in the cluster starts, \
         unless that controller may get, list and watch thinruntimeprofiles; have an administrator grant that first";
-    (operation.metadata.kind == Kind::DataProcess)
-        .then(|| Problem::new(operation.target_field(), message).on(&operation.metadata))
+    on_target(
+        operation.metadata.kind == Kind::DataProcess && runtime.profile_key().is_some(),
+        operation,
+        message,
+    )
 }
 
-fn process_on_thin(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    let thin = cx.peek::<Runtime>(Kind::ThinRuntime, &operation.target(), Which::Known)?;
-    if thin.is_some_and(|thin| thin.profile_key().is_some()) {
-        cx.report_all(needs_rights(operation));
-    }
-    Ok(())
-}
-
-fn without_workers(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    let runtime = cx.peek::<Runtime>(Kind::JuiceFSRuntime, &operation.target(), Which::Known)?;
-    if runtime.is_some_and(|runtime| runtime.spec.replicas == 0) && !operation.is_finished() {
-        let message = "JuiceFS starts no operation without a worker, so this stays Pending; set the runtime's spec.replicas to 1 or more";
-        cx.report(Problem::new(operation.target_field(), message));
-    }
-    Ok(())
+fn without_workers(operation: &DataOperation, runtime: &Runtime) -> Vec<Problem> {
+    let message = "JuiceFS starts no operation without a worker, so this stays Pending; set the runtime's spec.replicas to 1 or more";
+    let is_idle = runtime.metadata.kind == Kind::JuiceFSRuntime && runtime.spec.replicas == 0;
+    on_target(is_idle && !operation.is_finished(), operation, message)
 }
 
 /// A DataLoad's is reported by `dataload-never-runs`.
-fn through_reference(operation: &DataOperation) -> Option<Problem> {
+fn through_reference(operation: &DataOperation, dataset: &Dataset) -> Vec<Problem> {
     let kind = operation.metadata.kind;
     let message = format!(
         "Fluid never starts a {kind} on a reference Dataset; run it on the source, in the source's namespace"
     );
-    matches!(kind, Kind::DataProcess | Kind::DataMigrate)
-        .then(|| Problem::new(operation.target_field(), message).on(&operation.metadata))
+    on_target(
+        matches!(kind, Kind::DataProcess | Kind::DataMigrate) && dataset.is_reference(),
+        operation,
+        message,
+    )
 }
 
-fn on_reference(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    if let Some(problem) = through_reference(operation)
-        && cx.is_reference(&operation.target())?
-    {
-        cx.report(problem);
-    }
-    Ok(())
-}
-
-fn waiting_for_reference(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
-    if dataset.is_reference() {
-        let operations = cx.operations_on(&dataset.metadata.key())?;
-        cx.report_all(
-            operations
-                .iter()
-                .filter_map(|operation| through_reference(operation)),
-        );
-    }
-    Ok(())
+fn on_target(holds: bool, operation: &DataOperation, message: impl Into<String>) -> Vec<Problem> {
+    Vec::from_iter(holds.then(|| Problem::new(operation.target_field(), message)))
 }
 
 #[cfg(test)]

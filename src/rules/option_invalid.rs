@@ -1,17 +1,16 @@
 //! An option or credential that JuiceFS or Jindo refuses, or doesn't find where it looks.
 
+use crate::k8s::path::Path;
 use std::collections::{BTreeSet, HashSet};
 
-use super::{
-    Check::{Advice, State},
-    Mode, Rule,
-};
+use super::{Mode, Rule, Setups};
 use crate::{
     fluid::{
+        Effect::{MayFail, NeverWorks},
         Kind, Problem,
         dataset::Dataset,
         engines::{Setup, juicefs},
-        runtime::{Part, Runtime},
+        runtime::Part,
     },
     k8s::quantity::Quantity,
     text::quote,
@@ -20,12 +19,7 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "option-invalid",
     default: Mode::Deny,
-    checks: &[
-        &State::<Runtime>(|runtime, cx| cx.with_setup(runtime, faults)),
-        &State::<Dataset>(|dataset, cx| cx.with_setup(dataset, faults)),
-        &Advice::<Runtime>(|runtime, cx| cx.with_setup(runtime, misplaced)),
-        &Advice::<Dataset>(|dataset, cx| cx.with_setup(dataset, misplaced)),
-    ],
+    checks: &[&Setups(NeverWorks, faults), &Setups(MayFail, misplaced)],
 };
 
 fn faults(setup: &Setup<'_>) -> Vec<Problem> {
@@ -39,12 +33,12 @@ fn faults(setup: &Setup<'_>) -> Vec<Problem> {
         };
         problems
             .into_iter()
-            .map(|problem| problem.on(&dataset.metadata))
+            .map(|problem| problem.of(&dataset.metadata))
     });
     in_dataset.chain(of_juicefs_parts(setup)).collect()
 }
 
-fn fails(field: impl Into<String>, cause: &str, fix: &str) -> Problem {
+fn fails(field: impl Into<Path>, cause: &str, fix: &str) -> Problem {
     Problem::new(
         field,
         format!("{cause}, so the Dataset never becomes Bound; {fix}"),
@@ -245,7 +239,7 @@ fn of_jindo_keys(setup: &Setup<'_>, dataset: &Dataset) -> Vec<Problem> {
                 "name them fs.{store}.accessKeyId and fs.{store}.accessKeySecret, in one Secret"
             );
             fails(
-                field,
+                field.as_str(),
                 "Jindo doesn't find both of its keys among the encrypt options",
                 &fix,
             )
@@ -267,5 +261,5 @@ fn misplaced(setup: &Setup<'_>) -> Vec<Problem> {
         .map(|(field, _)| field);
     let field = shared.or_else(|| Some(dataset.option(0, juicefs::META_URL)?.0));
     let message = "Fluid doesn't look for metaurl here, so it starts the enterprise client; move it to spec.mounts[0].encryptOptions";
-    Vec::from_iter(field.map(|field| Problem::new(field, message).on(&dataset.metadata)))
+    Vec::from_iter(field.map(|field| Problem::new(field, message).of(&dataset.metadata)))
 }

@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule,
-};
+use super::{Check::State, Checked, Context, Mode, Pair, Rule};
 use crate::{
     fluid::{
+        Effect::{LosesSetting, NeverWorks},
         Kind, Problem,
         cache_runtime::CacheRuntime,
         engines::{Engine, Setup, thin},
@@ -16,7 +14,10 @@ use crate::{
         operation::DataOperation,
         runtime::{Profile, Runtime, Spec},
     },
-    k8s::pod_metadata::{Invalid, MAX_ANNOTATION_BYTES, Section},
+    k8s::{
+        path::Path,
+        pod_metadata::{Invalid, MAX_ANNOTATION_BYTES, Section},
+    },
     text::quote,
 };
 
@@ -24,13 +25,12 @@ pub static RULE: Rule = Rule {
     id: "pod-metadata-invalid",
     default: Mode::Deny,
     checks: &[
-        &Advice(shared),
-        &State(of_components),
-        &State(of_operation),
-        &State(relabels_loader),
-        &Advice(waiting_loaders),
-        &State(of_runtime),
-        &State(of_profile),
+        &State(LosesSetting, shared),
+        &State(NeverWorks, of_components),
+        &State(NeverWorks, of_operation),
+        &Pair(NeverWorks, relabelled),
+        &State(NeverWorks, of_runtime),
+        &State(NeverWorks, of_profile),
     ],
 };
 
@@ -51,8 +51,11 @@ fn of_components(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
             &spec.pod_metadata,
             "no pod can be created",
         );
-        cx.unless_started(runtime.has_started())
-            .report_all(problems);
+        cx.report_all(
+            problems
+                .into_iter()
+                .map(|problem| problem.unless_started(runtime.has_started())),
+        );
     }
     Ok(())
 }
@@ -62,11 +65,8 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
         return Ok(());
     };
     let (spec, parts) = (setup.spec(), setup.engine.parts);
-    cx.unless_started(setup.is_past_harm()).report_all(of_parts(
-        spec,
-        setup.engine,
-        &runtime.metadata.name,
-    ));
+    let problems = of_parts(spec, setup.engine, &runtime.metadata.name).into_iter();
+    cx.report_all(problems.map(|problem| problem.unless_started(setup.is_past_harm())));
     let old_style = parts.iter().map(|facts| {
         (
             format!("spec.{}.labels", facts.part),
@@ -84,12 +84,9 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
             )
         });
     for (path, labels) in old_style.clone().chain(selectors) {
-        cx.report_all(invalid_entries(
-            &path,
-            Section::Labels,
-            labels,
-            "no pod can be created",
-        ));
+        let problems =
+            invalid_entries(&path, Section::Labels, labels, "no pod can be created").into_iter();
+        cx.report_all(problems.map(|problem| problem.unless_started(setup.is_past_harm())));
     }
     let mut new_style = parts
         .iter()
@@ -99,7 +96,7 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
         && new_style.any(|metadata| !metadata.get(Section::Labels).is_empty())
     {
         let message = "Jindo never sets up with both labels and podMetadata.labels; move these to podMetadata.labels";
-        cx.report(Problem::new(field, message));
+        cx.report(Problem::new(field, message).unless_started(setup.is_past_harm()));
     }
     Ok(())
 }
@@ -164,41 +161,19 @@ fn of_operation(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-/// Other engines' loaders get nothing from the webhook, so they may have any label.
-fn relabels_loader(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    let problems = relabelled(load);
-    if !problems.is_empty()
-        && load.metadata.kind == Kind::DataLoad
-        && cx
-            .get::<CacheRuntime>(Kind::CacheRuntime, &load.target())?
-            .is_some()
-    {
-        cx.report_all(problems);
-    }
-    Ok(())
-}
-
-fn waiting_loaders(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
-    let loads = cx.dependants(Kind::DataLoad, &runtime.metadata.key())?;
-    cx.report_all(loads.iter().flat_map(|load| relabelled(load)));
-    Ok(())
-}
-
 /// The webhook knows a loader by these labels.
-fn relabelled(load: &DataOperation) -> Vec<Problem> {
+fn relabelled(load: &DataOperation, _: &CacheRuntime) -> Vec<Problem> {
     let labels = load.spec.pod_metadata.get(Section::Labels);
     let expected = [
         (names::TARGET_DATASET_LABEL, load.spec.dataset.name.as_str()),
         (names::MANAGED_BY_LABEL, names::MANAGED_BY_FLUID),
     ];
-    let changed = expected
-        .into_iter()
-        .filter(|(key, ours)| labels.get(*key).is_some_and(|value| value != ours));
+    let changed = expected.into_iter().filter(|(key, ours)| {
+        load.metadata.kind == Kind::DataLoad && labels.get(*key).is_some_and(|value| value != ours)
+    });
     let message = "the loader would not get its runtime's config and Secrets; remove this label";
     changed
-        .map(|(key, _)| {
-            Problem::new(field("spec", Section::Labels, key), message).on(&load.metadata)
-        })
+        .map(|(key, _)| Problem::new(field("spec", Section::Labels, key), message))
         .collect()
 }
 
@@ -237,13 +212,16 @@ fn invalid_entries(
         let fix = section.check(key, value).err()?;
         let culprit = quote(if fix == Invalid::Key { key } else { value });
         let message = format!("{culprit} is invalid, so {effect}; {fix}");
-        Some(Problem::new(format!("{path}[{}]", quote(key)), message).about(culprit))
+        Some(Problem::new(Path::from(path).key(key), message).about(culprit))
     });
     problems.collect()
 }
 
-fn field(path: &str, section: Section, key: &str) -> String {
-    format!("{path}.podMetadata.{}[{}]", section.name(), quote(key))
+fn field(path: &str, section: Section, key: &str) -> Path {
+    Path::from(path)
+        .then("podMetadata")
+        .then(section.name())
+        .key(key)
 }
 
 #[cfg(test)]

@@ -2,14 +2,14 @@
 
 use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
 use crate::{
-    fluid::{Problem, live::Pod},
+    fluid::{Effect::LosesSetting, Problem, live::Pod},
     mutate::Running,
 };
 
 pub static RULE: Rule = Rule {
     id: "pod-metadata-stale",
     default: Mode::Deny,
-    checks: &[&Diagnosis(differs)],
+    checks: &[&Diagnosis(LosesSetting, differs)],
 };
 
 fn differs(pod: &Pod, cx: &mut Context<'_>) -> Checked {

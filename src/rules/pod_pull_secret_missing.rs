@@ -3,7 +3,9 @@
 use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
 use crate::{
     fluid::{
-        Component, Kind, Problem,
+        Component,
+        Effect::LosesSetting,
+        Kind, Problem,
         live::{Pod, Registration, Step},
     },
     mutate::{Role, Running},
@@ -13,7 +15,7 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "pod-pull-secret-missing",
     default: Mode::Deny,
-    checks: &[&Diagnosis(lacks)],
+    checks: &[&Diagnosis(LosesSetting, lacks)],
 };
 
 fn lacks(pod: &Pod, cx: &mut Context<'_>) -> Checked {

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     fluid::{
+        Effect::Lacks,
         Kind, Problem,
         runtime::{Profile, Runtime},
     },
@@ -15,7 +16,7 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "profile-missing",
     default: Mode::Warn,
-    checks: &[&State(absent), &Deletion(in_use)],
+    checks: &[&State(Lacks, absent), &Deletion(in_use)],
 };
 
 fn absent(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {

@@ -1,11 +1,13 @@
 //! A `dataset://` mount that Fluid can never bind.
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Need, Rule, Which,
-};
+use super::{Check::State, Checked, Context, Mode, Need, Rule, Which};
 use crate::{
-    fluid::{Kind, Problem, dataset::Dataset, runtime::Runtime},
+    fluid::{
+        Effect::{Crashes, MayFail, NeverWorks},
+        Kind, Problem,
+        dataset::Dataset,
+        runtime::Runtime,
+    },
     text::quote,
 };
 
@@ -13,11 +15,11 @@ pub static RULE: Rule = Rule {
     id: "reference-invalid",
     default: Mode::Deny,
     checks: &[
-        &State(form),
-        &State(to_reference),
-        &Advice(referred_to),
-        &State(to_vineyard),
-        &State(vineyard_referred_to),
+        &State(NeverWorks, form),
+        &State(NeverWorks, to_reference),
+        &State(MayFail, referred_to),
+        &State(Crashes, to_vineyard),
+        &State(Crashes, vineyard_referred_to),
     ],
 };
 
@@ -88,10 +90,13 @@ const HANGS: &str = "Fluid can't refer to a Dataset on a VineyardRuntime, and tr
 fn to_vineyard(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     if let Some((source, field)) = dataset.sound_source()
         && cx.runtime_kinds(&source)? == [Kind::VineyardRuntime]
-        && cx.exists(Kind::VineyardRuntime, &source)?
+        && cx
+            .judge
+            .facts
+            .object(Kind::VineyardRuntime, &source)?
+            .is_some_and(|runtime| !runtime.metadata().is_terminating())
     {
-        cx.forget_grounds();
-        cx.insist(Problem::new(
+        cx.report(Problem::new(
             field,
             format!("{HANGS}; use the source's own claim"),
         ));
@@ -113,7 +118,7 @@ fn vineyard_referred_to(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
             let message = format!(
                 "a reference Dataset mounts this one. {HANGS}; delete the reference first, which `fluid-admission audit -A` names"
             );
-            cx.insist(Problem::new("metadata.name", message));
+            cx.report(Problem::new("metadata.name", message));
         }
     }
     Ok(())

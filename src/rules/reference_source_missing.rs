@@ -1,15 +1,15 @@
 //! A reference Dataset whose source is absent or being deleted.
 
-use super::{Check::State, Checked, Context, Mode, Need, Rule, Venue};
+use super::{Check::State, Checked, Context, Facts, Mode, Need, Rule, Venue};
 use crate::{
-    fluid::{Key, Kind, Problem, dataset::Dataset, runtime::Runtime},
+    fluid::{Effect::Lacks, Key, Kind, Problem, Timing, dataset::Dataset, runtime::Runtime},
     text::quote,
 };
 
 pub static RULE: Rule = Rule {
     id: "reference-source-missing",
     default: Mode::Warn,
-    checks: &[&State(source_unusable)],
+    checks: &[&State(Lacks, source_unusable)],
 };
 
 enum Unusable {
@@ -26,10 +26,9 @@ fn source_unusable(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     let is_foreign = source.namespace != dataset.metadata.namespace;
     // A command that has read the source did so with its user's own rights.
     let may_tell = matches!(cx.judge.venue, Venue::Cluster { .. });
-    let message = match unusable(&source, cx)? {
+    let message = match unusable(&source, cx.judge.facts)? {
         // The same words for every case, so that they tell little about another tenant.
         Some(_) if is_foreign && !may_tell => {
-            cx.forget_grounds();
             format!(
                 "{name} can't be used as a source now, so this Dataset stays NotBound; check the name with that namespace's owner"
             )
@@ -47,18 +46,19 @@ fn source_unusable(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
             )
         }
     };
-    cx.report_absent(Kind::Dataset, Problem::new(field, message).about(name));
+    let problem = Problem::new(field, message).about(name);
+    cx.report(problem.timed(Timing::UntilCreated(Kind::Dataset)));
     Ok(())
 }
 
-fn unusable(source: &Key, cx: &mut Context<'_>) -> Result<Option<Unusable>, Need> {
-    let Some(dataset) = cx.dataset(source)? else {
+fn unusable(source: &Key, facts: &dyn Facts) -> Result<Option<Unusable>, Need> {
+    let Some(dataset) = facts.one::<Dataset>(Kind::Dataset, source)? else {
         return Ok(Some(Unusable::Absent));
     };
     if dataset.is_reference() {
         return Ok(Some(Unusable::Reference));
     }
-    let thin = cx.get::<Runtime>(Kind::ThinRuntime, source)?;
+    let thin = facts.one::<Runtime>(Kind::ThinRuntime, source)?;
     let is_going = dataset.metadata.is_terminating()
         || thin.is_some_and(|thin| thin.metadata.is_terminating());
     Ok(is_going.then_some(Unusable::Terminating))

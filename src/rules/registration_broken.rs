@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Check::Diagnosis, Checked, Context, Mode, Need, Rule, Which};
 use crate::{
     fluid::{
+        Effect::{MayFail, Stuck},
         Key, Kind, Problem,
         cache_runtime::CacheRuntime,
         live::{EndpointSlice, Registration},
@@ -17,10 +18,10 @@ pub static RULE: Rule = Rule {
     id: "registration-broken",
     default: Mode::Deny,
     checks: &[
-        &Diagnosis(absent),
-        &Diagnosis(no_bundle),
-        &Diagnosis(no_endpoint),
-        &Diagnosis(too_late),
+        &Diagnosis(Stuck, absent),
+        &Diagnosis(Stuck, no_bundle),
+        &Diagnosis(Stuck, no_endpoint),
+        &Diagnosis(Stuck, too_late),
     ],
 };
 
@@ -35,7 +36,7 @@ fn absent(registration: &Registration, cx: &mut Context<'_>) -> Checked {
         };
         let message =
             format!("the webhook isn't installed, so {loss}; install fluid-admission's chart");
-        cx.advise(Problem::new("webhooks", message));
+        cx.report(Problem::new("webhooks", message).at_most(MayFail));
     }
     Ok(())
 }
@@ -107,7 +108,11 @@ fn too_late(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
                 earlier.metadata.name,
                 quote(label)
             );
-            cx.advise(Problem::new("spec.podMetadata.labels", message).about(label));
+            cx.report(
+                Problem::new("spec.podMetadata.labels", message)
+                    .about(label)
+                    .at_most(MayFail),
+            );
         }
     }
     Ok(())

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule,
-};
+use super::{Check::State, Checked, Context, Mode, Pair, Rule};
 use crate::{
     fluid::{
-        Component, Kind, Problem,
+        Component,
+        Effect::LosesSetting,
+        Kind, Problem,
         cache_runtime::CacheRuntime,
         class::Class,
         pairing,
@@ -22,10 +21,9 @@ pub static RULE: Rule = Rule {
     id: "resources-dropped",
     default: Mode::Warn,
     checks: &[
-        &State::<CacheRuntime>(|runtime, cx| cx.with_class(runtime, of_class)),
-        &Advice::<Class>(|class, cx| cx.with_waiting(class, of_class)),
-        &State(tier_memory),
-        &State(of_alluxio_fuse),
+        &Pair(LosesSetting, of_class),
+        &State(LosesSetting, tier_memory),
+        &State(LosesSetting, of_alluxio_fuse),
     ],
 };
 

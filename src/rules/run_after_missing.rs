@@ -1,12 +1,12 @@
 //! A data operation that waits for one that doesn't exist.
 
 use super::{Check::State, Checked, Context, Mode, Rule};
-use crate::fluid::operation::DataOperation;
+use crate::fluid::{Effect::Lacks, operation::DataOperation};
 
 pub static RULE: Rule = Rule {
     id: "run-after-missing",
     default: Mode::Warn,
-    checks: &[&State(absent)],
+    checks: &[&State(Lacks, absent)],
 };
 
 fn absent(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {

@@ -1,12 +1,13 @@
 //! A runtime or Dataset that needs what another already has.
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule, Which,
-};
+use super::{Check::State, Checked, Context, Mode, Pair, Rule, Which};
 use crate::{
     fluid::{
-        Key, Kind, Problem, cache_runtime::CacheRuntime, dataset::Dataset, meta::Metadata,
+        Effect::{MayFail, NeverWorks},
+        Key, Kind, Problem,
+        cache_runtime::CacheRuntime,
+        dataset::Dataset,
+        object::Resource,
         runtime::Runtime,
     },
     text::quote,
@@ -16,46 +17,28 @@ pub static RULE: Rule = Rule {
     id: "runtime-conflict",
     default: Mode::Deny,
     checks: &[
-        &State::<Runtime>(|runtime, cx| on_reference(&runtime.metadata, cx)),
-        &State::<CacheRuntime>(|runtime, cx| on_reference(&runtime.metadata, cx)),
-        &State(reference_with_runtime),
-        &Advice::<Runtime>(|runtime, cx| second_kind(&runtime.metadata, cx)),
-        &Advice::<CacheRuntime>(|runtime, cx| second_kind(&runtime.metadata, cx)),
-        &Advice(shared_volume),
+        &Pair::<Runtime, _>(NeverWorks, on_reference),
+        &Pair::<CacheRuntime, _>(NeverWorks, on_reference),
+        &State(MayFail, second_kind::<Runtime>),
+        &State(MayFail, second_kind::<CacheRuntime>),
+        &State(MayFail, shared_volume),
     ],
 };
 
-fn serves_reference(kind: Kind, key: Key) -> Problem {
+fn on_reference<T: Resource>(runtime: &T, dataset: &Dataset) -> Vec<Problem> {
+    let kind = runtime.metadata().kind;
     let message = format!(
         "the Dataset of this name is a reference (dataset://), which uses its source's runtime, so Fluid refuses this one; delete the {kind}, or give the Dataset a mount of its own"
     );
-    Problem {
-        object: Some((kind, key)),
-        ..Problem::new("metadata.name", message)
-    }
-}
-
-fn on_reference(runtime: &Metadata, cx: &mut Context<'_>) -> Checked {
-    if runtime.kind != Kind::ThinRuntime && cx.is_reference(&runtime.key())? {
-        cx.report(serves_reference(runtime.kind, runtime.key()));
-    }
-    Ok(())
-}
-
-fn reference_with_runtime(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
-    let key = dataset.metadata.key();
-    if dataset.is_reference() {
-        for kind in cx.runtime_kinds(&key)? {
-            if kind != Kind::ThinRuntime && cx.exists(kind, &key)? {
-                cx.report(serves_reference(kind, key.clone()));
-            }
-        }
-    }
-    Ok(())
+    Vec::from_iter(
+        (kind != Kind::ThinRuntime && dataset.is_reference())
+            .then(|| Problem::new("metadata.name", message)),
+    )
 }
 
 /// It is only a warning, because moving a Dataset to another engine passes through this state.
-fn second_kind(runtime: &Metadata, cx: &mut Context<'_>) -> Checked {
+fn second_kind<T: Resource>(runtime: &T, cx: &mut Context<'_>) -> Checked {
+    let runtime = runtime.metadata();
     // Fluid makes a ThinRuntime for a reference, and the other runtime is the one at fault.
     if runtime.kind == Kind::ThinRuntime && runtime.owners(Kind::Dataset).next().is_some() {
         return Ok(());

@@ -2,14 +2,14 @@
 
 use super::{Check::Cause, Checked, Context, Mode, Need, Rule, Which};
 use crate::{
-    fluid::{Kind, Problem, dataset::Dataset},
+    fluid::{Effect::Lacks, Kind, Problem, dataset::Dataset},
     text::{nearest, quote},
 };
 
 pub static RULE: Rule = Rule {
     id: "runtime-missing",
     default: Mode::Deny,
-    checks: &[&Cause(absent)],
+    checks: &[&Cause(Lacks, absent)],
 };
 
 fn absent(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 pub use serde_json::{Value, json};
 pub use testbed::objects::{with, yaml};
 
-use super::{Facts, Index, Judge, Modes, Venue, Verdict};
+use super::{Facts, Index, Judge, Policy, Venue, Verdict};
 pub use super::{Finding, Occasion};
 use crate::fluid::{GROUP, Kind, object::Object};
 
@@ -106,7 +106,10 @@ pub fn judge(
     object: &Value,
     occasion: Occasion<&Object>,
 ) -> Verdict {
-    let modes: Modes = modes.iter().map(|mode| mode.parse().unwrap()).collect();
+    let policy = Policy {
+        modes: modes.iter().map(|mode| mode.parse().unwrap()).collect(),
+        ..Policy::default()
+    };
     let venue = if occasion == Occasion::Stored {
         Venue::Files(&|_, _| true)
     } else {
@@ -115,7 +118,7 @@ pub fn judge(
     let now = "2026-01-01T00:01:00Z".parse::<Timestamp>().unwrap();
     Judge {
         facts,
-        modes: &modes,
+        policy: &policy,
         venue,
         now,
     }

@@ -3,14 +3,14 @@
 
 use super::{Check::Write, Checked, Context, Mode, Occasion, Rule};
 use crate::{
-    fluid::{Kind, Problem, runtime::Runtime},
+    fluid::{Effect::NeverWorks, Kind, Problem, runtime::Runtime},
     text::quote,
 };
 
 pub static RULE: Rule = Rule {
     id: "thinruntime-adoption",
     default: Mode::Deny,
-    checks: &[&Write(adoption)],
+    checks: &[&Write(NeverWorks, adoption)],
 };
 
 fn adoption(thin: &Runtime, occasion: Occasion<&Runtime>, cx: &mut Context<'_>) -> Checked {

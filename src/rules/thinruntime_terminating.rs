@@ -4,14 +4,20 @@ use k8s_openapi::jiff::SignedDuration;
 
 use super::{Check::Write, Checked, Context, Mode, Occasion, Rule};
 use crate::{
-    fluid::{Kind, Problem, dataset::Dataset, meta::WAIT_FOR_RUNTIME, runtime::Runtime},
+    fluid::{
+        Effect::{NeverWorks, Waits},
+        Kind, Problem, Timing,
+        dataset::Dataset,
+        meta::WAIT_FOR_RUNTIME,
+        runtime::Runtime,
+    },
     text::{list, quote},
 };
 
 pub static RULE: Rule = Rule {
     id: "thinruntime-terminating",
     default: Mode::Deny,
-    checks: &[&Write(own_runtime)],
+    checks: &[&Write(NeverWorks, own_runtime)],
 };
 
 /// A deletion younger than this is probably under way, as after `kubectl replace --force`.
@@ -44,10 +50,13 @@ fn own_runtime(dataset: &Dataset, occasion: Occasion<&Dataset>, cx: &mut Context
         ),
     );
     if dataset.metadata.annotations.waits_for_runtime() {
-        cx.advise(Problem::new(
-            "metadata.name",
-            format!("{state}; the Dataset stays NotBound until it has gone"),
-        ));
+        cx.report(
+            Problem::new(
+                "metadata.name",
+                format!("{state}; the Dataset stays NotBound until it has gone"),
+            )
+            .at_most(Waits),
+        );
         return Ok(());
     }
     let effect = if dataset.is_reference() {
@@ -59,10 +68,12 @@ fn own_runtime(dataset: &Dataset, occasion: Occasion<&Dataset>, cx: &mut Context
         "{state}, and {effect}; apply again once it has gone, or add the annotation \
          {WAIT_FOR_RUNTIME}: \"true\" to your manifest, which also lets Fluid finish the deletion"
     );
-    cx.insist(Problem::new("metadata.name", message));
-    if cx.judge.now.duration_since(since).abs() < RECENT {
-        cx.expect_to_pass();
-    }
+    let is_recent = cx.judge.now.duration_since(since).abs() < RECENT;
+    cx.report(Problem::new("metadata.name", message).timed(if is_recent {
+        Timing::Passing
+    } else {
+        Timing::Now
+    }));
     Ok(())
 }
 
@@ -97,7 +108,10 @@ mod tests {
                 "metadata: {{deletionTimestamp: '2026-01-01T{since}Z'}}"
             ));
             let found = findings(&[&dying], &dataset(""), Occasion::Create).remove(0);
-            assert_eq!(found.is_passing, is_passing);
+            assert_eq!(
+                found.problem.timing == crate::fluid::Timing::Passing,
+                is_passing
+            );
             assert!(found.problem.message.contains("would vanish"));
         }
     }

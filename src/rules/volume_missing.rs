@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule,
-};
+use super::{Check::State, Checked, Context, Mode, Pair, Rule};
 use crate::{
     fluid::{
-        Component, Problem,
+        Component,
+        Effect::{LosesSetting, MayFail, NeverWorks},
+        Problem,
         cache_runtime::CacheRuntime,
         class::Class,
         engines::{PartFacts, Setup, Unmatched, thin},
@@ -24,14 +23,10 @@ pub static RULE: Rule = Rule {
     id: "volume-missing",
     default: Mode::Deny,
     checks: &[
-        &State::<CacheRuntime>(|runtime, cx| {
-            cx.unless_started(runtime.has_started())
-                .with_class(runtime, unsupplied)
-        }),
-        &Advice::<CacheRuntime>(|runtime, cx| cx.with_class(runtime, left_to_injector)),
-        &Advice::<Class>(|class, cx| cx.with_waiting(class, unsupplied)),
-        &State(of_runtime),
-        &Advice(of_profile),
+        &Pair(NeverWorks, unsupplied),
+        &Pair(MayFail, left_to_injector),
+        &State(NeverWorks, of_runtime),
+        &State(MayFail, of_profile),
     ],
 };
 
@@ -124,22 +119,18 @@ fn missing(runtime: &CacheRuntime, class: &Class, injectable: bool) -> Vec<Probl
 
 fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     if let Some(setup) = Setup::of(runtime) {
-        of_parts(
-            &runtime.spec,
-            setup.engine.parts,
-            cx.unless_started(setup.is_past_harm()),
-        );
+        of_parts(&runtime.spec, setup.engine.parts, setup.is_past_harm(), cx);
     }
     Ok(())
 }
 
 fn of_profile(profile: &Profile, cx: &mut Context<'_>) -> Checked {
-    of_parts(&profile.spec, thin::ENGINE.parts, cx);
+    of_parts(&profile.spec, thin::ENGINE.parts, false, cx);
     Ok(())
 }
 
 /// A built-in engine looks only in the `spec.volumes` of the object that has the mount.
-fn of_parts(spec: &WithRaw<Spec>, parts: &[PartFacts], cx: &mut Context<'_>) {
+fn of_parts(spec: &WithRaw<Spec>, parts: &[PartFacts], has_started: bool, cx: &mut Context<'_>) {
     let declared: HashSet<_> = spec.volumes.iter().map(|volume| &volume.name).collect();
     let claims = spec.raw.get("volumeClaimTemplates").value();
     let claims = claims.as_array().into_iter().flatten();
@@ -164,11 +155,12 @@ fn of_parts(spec: &WithRaw<Spec>, parts: &[PartFacts], cx: &mut Context<'_>) {
                 );
                 Problem::new(format!("spec.{part}.volumeMounts[{i}].name"), message)
                     .about(&mount.name)
+                    .unless_started(has_started)
             };
             match unmatched_mount {
                 Some(Unmatched::Fails) => cx.report(problem("the runtime never sets up")),
                 Some(Unmatched::Dropped) => {
-                    cx.advise(problem("Fluid drops this mount and those after it, or on newer versions may not set up"));
+                    cx.report(problem("Fluid drops this mount and those after it, or on newer versions may not set up").at_most(LosesSetting));
                 }
                 None => {}
             }

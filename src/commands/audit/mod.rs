@@ -21,7 +21,7 @@ use crate::{
     cluster::Api,
     fluid::{Kind, names, object::Object},
     review::fetch::{Settled, settle},
-    rules::{Facts, Finding, Judge, Modes, Need, Occasion, Venue, Which},
+    rules::{Facts, Finding, Judge, Need, Occasion, Policy, Venue, Which},
 };
 
 const CONCURRENT_OBJECTS: usize = 8;
@@ -33,7 +33,7 @@ pub struct Options {
     pub webhook_only: bool,
     /// How long an object may be unready or terminating.
     pub stuck_after: Duration,
-    pub modes: Modes,
+    pub policy: Policy,
 }
 
 #[derive(Default, Serialize)]
@@ -155,25 +155,24 @@ impl Audit {
         Ok(())
     }
 
-    async fn judge(&self, object: &Object) -> Judged {
+    fn judge_with<'a>(&'a self, facts: &'a dyn Facts) -> Judge<'a> {
         let Options {
-            modes, stuck_after, ..
+            policy,
+            stuck_after,
+            ..
         } = &self.options;
-        let (venue, now) = (
-            Venue::Cluster {
+        Judge {
+            facts,
+            policy,
+            venue: Venue::Cluster {
                 stuck_after: *stuck_after,
             },
-            Timestamp::now(),
-        );
-        let judge = |facts: &dyn Facts| {
-            Judge {
-                facts,
-                modes,
-                venue,
-                now,
-            }
-            .judge(object, Occasion::Stored)
-        };
+            now: Timestamp::now(),
+        }
+    }
+
+    async fn judge(&self, object: &Object) -> Judged {
+        let judge = |facts: &dyn Facts| self.judge_with(facts).judge(object, Occasion::Stored);
         let Settled { result, causes } = settle(&self.cluster, None, judge).await;
         let mut judged = Judged {
             findings: result.findings,

@@ -8,9 +8,9 @@ use crate::{
         explain::{Explanation, explain},
         report::Place,
     },
-    fluid::{Key, Problem, live::Progress, meta::Metadata, object::Object},
+    fluid::{Effect, Key, Problem, live::Progress, meta::Metadata, object::Object},
     review::fetch::Settled,
-    rules::{Finding, Mode, Severity, not_ready::RULE},
+    rules::{Mode, Severity, not_ready::RULE},
 };
 
 impl Audit {
@@ -20,7 +20,7 @@ impl Audit {
             Object::DataOperation(operation) => &**operation,
             _ => return,
         };
-        let (own, mode) = (subject.metadata(), self.options.modes.of(&RULE));
+        let (own, mode) = (subject.metadata(), self.options.policy.modes.of(&RULE));
         let is_overdue = |since| {
             Timestamp::now().duration_since(since).unsigned_abs() >= self.options.stuck_after
         };
@@ -31,7 +31,7 @@ impl Audit {
         {
             return;
         }
-        let Settled { result, causes } = explain(&self.cluster, object, &self.options.modes).await;
+        let Settled { result, causes } = explain(&self.cluster, object, &self.options.policy).await;
         judged.unread.extend(result.needs().cloned().zip(causes));
         let cause = result.cause.as_ref();
         let own_cause = cause
@@ -51,17 +51,16 @@ impl Audit {
         let is_queued = cause.is_some_and(|row| {
             row.finding.rule == RULE.id && row.finding.severity == Severity::Warn
         });
-        let severity = if mode == Mode::Warn || is_over || is_queued {
-            Severity::Warn
+        let effect = if is_over || is_queued {
+            Effect::Waits
         } else {
-            Severity::Mend
+            Effect::Stuck
         };
         let message = format!("it is {}. {}", subject.state(), summary(own, &result));
-        judged.findings.push(Finding::new(
-            RULE.id,
-            severity,
-            Problem::new("status.phase", message),
-        ));
+        let problem = Problem::new("status.phase", message).at_most(effect);
+        judged
+            .findings
+            .extend(self.judge_with(&self.cluster).weigh(&RULE, own, problem));
     }
 }
 

@@ -11,15 +11,12 @@ use crate::{
     cluster::DryRun,
     commands::report::Place,
     fluid::{
-        API_VERSION, Key, Kind, Problem,
+        API_VERSION, Effect, Key, Kind, Problem,
         kind::View,
         live::{Bare, REGISTRATION_NAME, Registration, WEBHOOK_SUFFIX},
         object::{Object, Resource},
     },
-    rules::{
-        Finding, Mode, Need, Rule, Severity, Which, name_invalid, reference_invalid,
-        registration_broken,
-    },
+    rules::{Mode, Need, Rule, Which, name_invalid, reference_invalid, registration_broken},
 };
 
 /// Fluid can't use a name that starts with a digit. The chart grants the write for this name only.
@@ -109,7 +106,7 @@ impl Audit {
         report: &mut Audited,
     ) -> anyhow::Result<()> {
         let (rule, is_required) = (&registration_broken::RULE, self.options.webhook_only);
-        let mode = self.options.modes.of(rule);
+        let mode = self.options.policy.modes.of(rule);
         let validator = installed(registrations, Kind::ValidatingWebhookConfiguration);
         let path = match validator.filter(|_| is_required || mode != Mode::Off) {
             Some(validator) => Some(self.probe(validator, report).await?),
@@ -125,9 +122,9 @@ impl Audit {
             let object = Object::Registration(registration.clone());
             let mut judged = self.judge(&object).await;
             if report.webhook_reached {
-                judged
-                    .findings
-                    .retain(|finding| finding.problem.field != registration_broken::SERVICE_FIELD);
+                judged.findings.retain(|finding| {
+                    finding.problem.path != registration_broken::SERVICE_FIELD.into()
+                });
             }
             self.record(&object, judged, report).await?;
         }
@@ -135,26 +132,21 @@ impl Audit {
             .findings
             .iter()
             .skip(before)
-            .any(|row| row.finding.problem.field != "webhooks");
+            .any(|row| row.finding.problem.path != "webhooks".into());
         match path.zip(validator) {
             Some((Path::Broken(how), validator)) if !is_explained => {
                 let message = format!(
                     "a dry-run write didn't reach the webhook ({how}); if its pods are Ready, the API server has no route \
                      to them, so open their port in the firewall, or see the chart values hostNetwork and ports.webhook"
                 );
-                let severity = if mode == Mode::Deny {
-                    Severity::Mend
-                } else {
-                    Severity::Warn
-                };
-                let finding = Finding::new(
-                    rule.id,
-                    severity,
-                    Problem::new("webhooks[].clientConfig", message),
-                );
+                let problem =
+                    Problem::new("webhooks[].clientConfig", message).at_most(Effect::Stuck);
+                let finding =
+                    self.judge_with(&self.cluster)
+                        .weigh(rule, &validator.metadata, problem);
                 report
                     .findings
-                    .push(Place::of(&validator.metadata).row(finding));
+                    .extend(finding.map(|finding| Place::of(&validator.metadata).row(finding)));
             }
             Some((Path::Unknown(why), _)) => {
                 let notes = if is_required {
@@ -172,7 +164,7 @@ impl Audit {
     async fn probe(&self, validator: &Registration, report: &mut Audited) -> anyhow::Result<Path> {
         if PROBED_RULES
             .iter()
-            .all(|rule| self.options.modes.of(rule) == Mode::Off)
+            .all(|rule| self.options.policy.modes.of(rule) == Mode::Off)
         {
             return Ok(Path::Unknown(
                 "it needs the rule name-invalid or reference-invalid".into(),

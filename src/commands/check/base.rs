@@ -8,7 +8,7 @@ use super::{Check, objects::Batch, written::Written};
 use crate::{
     fluid::{Key, Kind, kind::View, object::Object},
     manifests::{Manifest, Store},
-    rules::{Finding, Modes, Occasion, Severity, class_missing, dataset_missing, profile_missing},
+    rules::{Finding, Occasion, Policy, Severity, class_missing, dataset_missing, profile_missing},
 };
 
 type Id = (Kind, Key);
@@ -60,7 +60,7 @@ pub fn load(
             store,
             is_new: &|_, _| true,
         };
-        if let Some(object) = written.repair(&batch.judge(&check.modes), None)? {
+        if let Some(object) = written.repair(&batch.judge(&check.policy), None)? {
             store.insert(written.manifest, &object);
         }
         applied.findings.extend(written.findings);
@@ -106,16 +106,19 @@ fn set_up(applied: &HashMap<Id, Existing>, input: &[Manifest], store: &mut Store
 
 /// Whether Fluid can't have set it up. The edit that fixes it then takes effect.
 fn is_broken(object: &Object, store: &Store) -> bool {
-    let (batch, modes) = (
+    let (batch, policy) = (
         Batch {
             store,
             is_new: &|_, _| true,
         },
-        Modes::default(),
+        Policy::default(),
     );
     // A base with no class at all is only part of the system.
     let has_classes = store.keys(Kind::CacheRuntimeClass, None).next().is_some();
-    let findings = batch.judge(&modes).judge(object, Occasion::Stored).findings;
+    let findings = batch
+        .judge(&policy)
+        .judge(object, Occasion::Stored)
+        .findings;
     findings.iter().any(|Finding { rule, severity, .. }| {
         *severity == Severity::Deny
             || [dataset_missing::RULE.id, profile_missing::RULE.id].contains(rule)

@@ -21,7 +21,7 @@ use crate::{
     fluid::{Key, Kind},
     manifests::{Document, Manifest, Schemas},
     review::offline::Offline,
-    rules::{Index, Modes, Severity, input_empty},
+    rules::{Index, Policy, Severity, input_empty},
 };
 
 pub struct Check {
@@ -30,7 +30,7 @@ pub struct Check {
     /// One for each path that held no object.
     pub blanks: Vec<Manifest>,
     pub schemas: Option<Schemas>,
-    pub modes: Modes,
+    pub policy: Policy,
     /// Whether the default namespace is one that the user didn't choose.
     pub is_namespace_assumed: bool,
     pub has_previews: bool,
@@ -59,7 +59,7 @@ impl Check {
         let offline = Offline {
             objects: Index::default(),
             store: Some(store),
-            modes: self.modes.clone(),
+            policy: self.policy.clone(),
         };
         let (mut patches, mut runtimes) = (Vec::new(), Vec::new());
         for (order, manifest) in input.iter().enumerate() {
@@ -85,7 +85,8 @@ impl Check {
         runtimes.sort();
         runtimes.dedup();
         for blank in &self.blanks {
-            let finding = written::finding(&input_empty::RULE, &self.modes, input_empty::problem());
+            let finding =
+                written::finding(&input_empty::RULE, &self.policy, input_empty::problem());
             findings.extend(finding.map(|finding| Found::new(input.len(), blank, finding)));
         }
         found::locate(&mut findings);
@@ -134,7 +135,7 @@ impl Previews {
             let alone = Offline {
                 objects,
                 store: None,
-                modes: self.offline.modes.clone(),
+                policy: self.offline.policy.clone(),
             };
             previews::of(&alone)
                 .map(|mut previews| previews.pop())

@@ -16,7 +16,7 @@ use crate::{
     fluid::{Key, Kind, object::Object},
     k8s::syntax::is_dns_label,
     manifests::{Manifest, Store},
-    rules::{Facts, Finding, Judge, Modes, Need, Occasion, Severity, Venue, Which},
+    rules::{Facts, Finding, Judge, Need, Occasion, Policy, Severity, Venue, Which},
     text::quote,
 };
 
@@ -28,10 +28,10 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    pub fn judge<'a>(&'a self, modes: &'a Modes) -> Judge<'a> {
+    pub fn judge<'a>(&'a self, policy: &'a Policy) -> Judge<'a> {
         Judge {
             facts: self,
-            modes,
+            policy,
             venue: Venue::Files(self.is_new),
             now: Timestamp::now(),
         }
@@ -162,7 +162,7 @@ impl Write {
         let (old, batch) = (self.old()?, Batch { store, is_new });
         if let Some(object) = self
             .written
-            .repair(&batch.judge(&check.modes), old.as_ref())?
+            .repair(&batch.judge(&check.policy), old.as_ref())?
         {
             store.insert(self.written.manifest.clone(), &object);
         }
@@ -179,7 +179,7 @@ impl Write {
         let (object, old, judge) = (
             self.written.object()?,
             self.old()?,
-            batch.judge(&check.modes),
+            batch.judge(&check.policy),
         );
         let occasion = match &old {
             Some(old) => Occasion::Update(old),
@@ -228,10 +228,10 @@ fn suggest_namespace(
         let there = judge.judge(&object.clone().in_namespace(namespace), Occasion::Stored);
         let remaining: HashSet<_> = there
             .denials()
-            .map(|denial| (denial.rule, &denial.problem.field))
+            .map(|denial| (denial.rule, &denial.problem.path))
             .collect();
         for denial in findings.iter_mut().filter(|finding| is_denial(finding)) {
-            if !remaining.contains(&(denial.rule, &denial.problem.field)) {
+            if !remaining.contains(&(denial.rule, &denial.problem.path)) {
                 denial.problem.message = format!(
                     "{}. The {} names no namespace, so {} was assumed; if you apply it in {}, pass -n {namespace}",
                     denial.problem.message,

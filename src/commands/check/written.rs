@@ -2,13 +2,14 @@
 //! then the webhook's repairs.
 
 use anyhow::Context;
+use k8s_openapi::jiff::Timestamp;
 
 use super::Check;
 use crate::{
-    fluid::{GROUP, Problem, kind::group_of, object::Object},
-    k8s::opaque::Opaque,
+    fluid::{Effect, GROUP, Kind, Problem, kind::group_of, meta::Metadata, object::Object},
+    k8s::{opaque::Opaque, path::Path},
     manifests::Manifest,
-    rules::{Finding, Judge, Mode, Modes, Rule, Severity, name_misspelt, schema_invalid},
+    rules::{Finding, Index, Judge, Mode, Policy, Rule, Venue, name_misspelt, schema_invalid},
 };
 
 /// A manifest on its way to being stored.
@@ -16,16 +17,22 @@ pub struct Written {
     pub manifest: Manifest,
     pub findings: Vec<Finding>,
     /// The fields that the CRD rejects and that the rules can't read, so see as absent.
-    mistyped: Box<[String]>,
+    mistyped: Box<[Path]>,
 }
 
-pub fn finding(rule: &Rule, modes: &Modes, problem: Problem) -> Option<Finding> {
-    let severity = match modes.of(rule) {
-        Mode::Deny => Severity::Deny,
-        Mode::Warn => Severity::Warn,
-        Mode::Off => return None,
+/// The verdict on a problem in a manifest's text, which may not even be an object.
+pub fn finding(rule: &Rule, policy: &Policy, problem: Problem) -> Option<Finding> {
+    let judge = Judge {
+        facts: &Index::default(),
+        policy,
+        venue: Venue::Files(&|_, _| true),
+        now: Timestamp::now(),
     };
-    Some(Finding::new(rule.id, severity, problem))
+    let subject = Metadata {
+        kind: Kind::Dataset,
+        ..Metadata::default()
+    };
+    judge.weigh(rule, &subject, problem.at_most(Effect::NeverWorks))
 }
 
 impl Written {
@@ -42,7 +49,7 @@ impl Written {
         let heading = manifest.heading();
         let schemas = check.schemas.as_ref().filter(|_| {
             group_of(&heading.api_version) == GROUP
-                && check.modes.of(&schema_invalid::RULE) != Mode::Off
+                && check.policy.modes.of(&schema_invalid::RULE) != Mode::Off
         });
         let (rule, problems) = if let Some(schemas) = schemas {
             let mut json = manifest.value();
@@ -60,7 +67,7 @@ impl Written {
         };
         let findings = problems
             .into_iter()
-            .filter_map(|problem| finding(rule, &check.modes, problem));
+            .filter_map(|problem| finding(rule, &check.policy, problem));
         written.findings = findings.collect();
         written.findings.shrink_to_fit();
         written
@@ -106,8 +113,10 @@ impl Written {
 
     /// Whether a finding only restates that a field was rejected.
     pub fn is_echo(&self, Finding { rule, problem, .. }: &Finding) -> bool {
-        let overlaps =
-            |field: &String| field.starts_with(&problem.field) || problem.field.starts_with(field);
-        *rule != schema_invalid::RULE.id && self.mistyped.iter().any(overlaps)
+        *rule != schema_invalid::RULE.id
+            && self
+                .mistyped
+                .iter()
+                .any(|path| path.overlaps(&problem.path))
     }
 }

@@ -1,10 +1,10 @@
 //! `explain`: one object's chain, and the first cause of its trouble.
 //!
-//! `walk` draws the chain, the rules judge each object in it, and `rank` picks the cause.
+//! `walk` draws the chain, the rules judge each object in it, and the worst effect is the cause.
 
 mod link;
 mod print;
-mod rank;
+
 mod walk;
 mod workloads;
 
@@ -14,16 +14,16 @@ use anyhow::bail;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use self::{link::Link, rank::Rank, walk::Walk};
+use self::{link::Link, walk::Walk};
 use super::{
     reads,
     report::{Place, Row},
 };
 use crate::{
     catalog::{Snapshot, Source},
-    fluid::{Key, Kind, object::Object},
+    fluid::{Effect, Key, Kind, object::Object},
     review::fetch::{Settled, settle},
-    rules::{Facts, Judge, Modes, Need, Venue, Verdict, Which},
+    rules::{Facts, Judge, Need, Policy, Venue, Verdict, Which, not_ready},
     text::{nearest, quote},
 };
 
@@ -57,7 +57,7 @@ pub async fn run(
     cluster: &Snapshot,
     kind: Kind,
     key: &Key,
-    modes: &Modes,
+    policy: &Policy,
 ) -> anyhow::Result<Explanation> {
     let Some(object) = cluster
         .fetch(&Need::one(kind, key, Which::Current))
@@ -82,14 +82,14 @@ pub async fn run(
             quote(&key.name)
         );
     };
-    let Settled { mut result, causes } = explain(cluster, &object, modes).await;
+    let Settled { mut result, causes } = explain(cluster, &object, policy).await;
     for (open, cause) in result.lacking.open.iter().zip(causes) {
         result.unseen.insert(reads::describe(&open.need, cause)?);
     }
     Ok(result)
 }
 
-pub async fn explain(cluster: &Snapshot, object: &Object, modes: &Modes) -> Settled<Explanation> {
+pub async fn explain(cluster: &Snapshot, object: &Object, policy: &Policy) -> Settled<Explanation> {
     // Whoever asks has waited long enough.
     let (venue, now) = (
         Venue::Cluster {
@@ -102,7 +102,7 @@ pub async fn explain(cluster: &Snapshot, object: &Object, modes: &Modes) -> Sett
             object,
             &Judge {
                 facts,
-                modes,
+                policy,
                 venue,
                 now,
             },
@@ -121,19 +121,20 @@ impl Explanation {
             walk.open.extend(verdict.open);
             for finding in verdict.findings {
                 if known.insert((object.metadata().id(), finding.to_string())) {
-                    let rank = rank::of(&finding).filter(|_| is_suspect);
+                    let rank = Some(finding.problem.effect)
+                        .filter(|effect| is_suspect && *effect >= Effect::Waits);
                     ranked.push((rank, Place::of(object.metadata()).row(finding)));
                 }
             }
         }
         // The sort is stable, so among equals the deepest object comes first.
-        ranked.sort_by_key(|(rank, _)| (rank.is_none(), *rank));
+        ranked.sort_by_key(|(rank, _)| Reverse(*rank));
         let first = ranked
             .first()
             .and_then(|(rank, row)| Some(((*rank)?, row.clone())));
         let is_vague = first
             .as_ref()
-            .is_none_or(|(rank, _)| *rank == Rank::Waiting);
+            .is_none_or(|(_, row)| row.finding.rule == not_ready::RULE.id);
         Self {
             healthy: chain.is_well(),
             events: if is_vague {

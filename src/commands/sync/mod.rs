@@ -18,7 +18,7 @@ use self::{queue::Queue, state::State};
 use super::remedies::Remedy;
 use crate::{
     cluster::Api,
-    rules::{Mode, Modes},
+    rules::{Mode, Policy},
     telemetry::{metrics::Metrics, sync::SyncMetrics},
 };
 
@@ -27,7 +27,7 @@ pub struct Options {
     pub rate: NonZeroU16,
     /// A label selector for the namespaces to work in. Empty for all.
     pub namespace_selector: String,
-    pub modes: Modes,
+    pub policy: Policy,
 }
 
 pub struct Controller {
@@ -82,6 +82,6 @@ impl Controller {
     }
 
     fn applies(&self, remedy: Remedy) -> bool {
-        self.options.modes.of(remedy.rule()) != Mode::Off
+        self.options.policy.modes.of(remedy.rule()) != Mode::Off
     }
 }

@@ -12,7 +12,7 @@ use super::{
     dataset::Dataset,
     runtime::{Part, Profile, Runtime, Spec},
 };
-use crate::k8s::quantity::Quantity;
+use crate::k8s::{path::Path, quantity::Quantity};
 
 pub struct Engine {
     pub name: &'static str,
@@ -136,14 +136,12 @@ impl<'a> Setup<'a> {
     }
 
     /// As [`Self::is_past_harm`], unless Fluid applies edits of the field at once.
-    pub fn is_dormant(&self, field: &str) -> bool {
-        let path = field.strip_prefix("spec.").unwrap_or(field);
-        let is_mount = path.starts_with("mounts[") && !path.contains("encryptOptions");
-        let is_synced = self
-            .engine
-            .synced
-            .iter()
-            .any(|synced| path.starts_with(synced))
+    pub fn is_past(&self, path: &Path) -> bool {
+        let is_mount = path.is_within(&"spec.mounts".into())
+            && path.segments().len() > 2
+            && path.names().all(|name| name != "encryptOptions");
+        let is_synced = (self.engine.synced.iter())
+            .any(|synced| path.is_within(&Path::from("spec").then(*synced)))
             || is_mount && self.engine.mounts.edits == MountEdits::NotSecrets;
         self.is_past_harm() && !is_synced
     }

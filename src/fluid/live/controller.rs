@@ -1,6 +1,6 @@
 //! One of Fluid's controllers, as its Deployment and pods show it.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
@@ -28,11 +28,16 @@ pub enum Vitals<'a> {
 impl Controller {
     /// The Deployment, and its `control-plane` label, that handles objects of this kind.
     pub fn name_for(kind: Kind) -> String {
-        if kind.is_runtime() {
-            format!("{}-controller", kind.name().to_lowercase())
-        } else {
-            "dataset-controller".into()
+        match kind {
+            Kind::CacheRuntimeClass => Self::name_for(Kind::CacheRuntime),
+            Kind::ThinRuntimeProfile => Self::name_for(Kind::ThinRuntime),
+            _ if kind.is_runtime() => format!("{}-controller", kind.name().to_lowercase()),
+            _ => "dataset-controller".into(),
         }
+    }
+
+    pub fn names() -> BTreeSet<String> {
+        Kind::fluid().map(Self::name_for).collect()
     }
 
     pub fn vitals(&self, now: Timestamp) -> Vitals<'_> {

@@ -4,11 +4,12 @@ mod operation;
 mod runtime;
 
 use super::{
-    Check::{Edit, State},
-    Checked, Context, Mode, Rule,
+    Check::{Change, State},
+    Checked, Context, Mode, Pair, Rule,
 };
 use crate::{
     fluid::{
+        Effect::Crashes,
         Problem,
         operation::DataOperation,
         runtime::{Profile, Runtime},
@@ -21,17 +22,22 @@ pub static RULE: Rule = Rule {
     id: "controller-crash",
     default: Mode::Deny,
     checks: &[
-        &State(runtime::of_runtime),
-        &State(runtime::of_dataset),
-        &State(operation::alone),
-        &State(operation::shared_name),
-        &State(operation::migrated_datasets),
-        &State(operation::on_thin),
-        &State(operation::waiting_for_thin),
-        &Edit(operation::stops_waiting),
-        &State::<Runtime>(|runtime, cx| unreadable_quantity(&runtime.spec.raw, cx)),
-        &State::<Profile>(|profile, cx| unreadable_quantity(&profile.spec.raw, cx)),
-        &State::<DataOperation>(|operation, cx| unreadable_quantity(&operation.spec.raw, cx)),
+        &State(Crashes, runtime::of_runtime),
+        &State(Crashes, runtime::of_dataset),
+        &State(Crashes, operation::alone),
+        &State(Crashes, operation::shared_name),
+        &State(Crashes, operation::migrated_datasets),
+        &Pair(Crashes, operation::on_thin),
+        &Change(Crashes, operation::stops_waiting),
+        &State::<Runtime>(Crashes, |runtime, cx| {
+            unreadable_quantity(&runtime.spec.raw, cx)
+        }),
+        &State::<Profile>(Crashes, |profile, cx| {
+            unreadable_quantity(&profile.spec.raw, cx)
+        }),
+        &State::<DataOperation>(Crashes, |operation, cx| {
+            unreadable_quantity(&operation.spec.raw, cx)
+        }),
     ],
 };
 
@@ -42,7 +48,7 @@ fn unreadable_quantity(spec: &Opaque, cx: &mut Context<'_>) -> Checked {
             "Fluid can't parse {}, which stops it from reading any object of this kind in the cluster; write a quantity such as 2Gi",
             quote(&text)
         );
-        cx.insist(Problem::new(format!("spec{path}"), message));
+        cx.report(Problem::new(format!("spec{path}"), message));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     fluid::{
+        Effect::MayFail,
         Key, Kind, Problem,
         dataset::Dataset,
         kind::View,
@@ -22,7 +23,7 @@ pub(super) fn alone(operation: &DataOperation, cx: &mut Context<'_>) -> Checked 
         let message = format!(
             "no DataBackup works, on any engine or with any backupPath, and once it starts it {CRASHES}; remove it"
         );
-        cx.insist(Problem::new("spec", message));
+        cx.report(Problem::new("spec", message));
     }
     if let Some(processor) = spec
         .processor
@@ -33,7 +34,7 @@ pub(super) fn alone(operation: &DataOperation, cx: &mut Context<'_>) -> Checked 
             .as_ref()
             .is_some_and(|job| job.pod_spec.is_none())
     {
-        cx.insist(Problem::new(
+        cx.report(Problem::new(
             "spec.processor.job.podSpec",
             format!("a job without podSpec {CRASHES}; add one"),
         ));
@@ -47,7 +48,7 @@ pub(super) fn alone(operation: &DataOperation, cx: &mut Context<'_>) -> Checked 
     {
         let message =
             format!("OnEvent never starts a Job, and on v1.0.8 it {CRASHES}; use Once or Cron");
-        cx.insist(Problem::new("spec.policy", message));
+        cx.report(Problem::new("spec.policy", message));
     }
     Ok(())
 }
@@ -64,7 +65,9 @@ pub(super) fn shared_name(operation: &DataOperation, cx: &mut Context<'_>) -> Ch
         let known = cx.peek::<DataOperation>(kind, &key, Which::Known)?;
         if (may_wait(operation) || known.as_deref().is_some_and(clashes))
             && cx
-                .get(kind, &key)?
+                .judge
+                .facts
+                .one(kind, &key)?
                 .or(known)
                 .as_deref()
                 .is_some_and(clashes)
@@ -72,8 +75,8 @@ pub(super) fn shared_name(operation: &DataOperation, cx: &mut Context<'_>) -> Ch
             let message = format!(
                 "a {kind} has this name too, and with runAfter on only one of them that {CRASHES}; rename one"
             );
-            cx.forget_grounds();
-            cx.insist(Problem::new("metadata.name", message).about(kind.name()));
+
+            cx.report(Problem::new("metadata.name", message).about(kind.name()));
         }
     }
     Ok(())
@@ -98,7 +101,7 @@ pub(super) fn stops_waiting(
         let message = format!(
             "removing this while the {kind} waits {CRASHES}; delete the {kind} and create it again"
         );
-        cx.insist(Problem::new("spec.runAfter", message));
+        cx.report(Problem::new("spec.runAfter", message));
     }
     Ok(())
 }
@@ -121,7 +124,7 @@ pub(super) fn migrated_datasets(migration: &DataOperation, cx: &mut Context<'_>)
         let message = format!(
             "while the Dataset doesn't exist, on v1.0.8 this {CRASHES}; remove it, since Fluid finds the type itself"
         );
-        cx.insist(Problem::new("spec.runtimeType", message));
+        cx.report(Problem::new("spec.runtimeType", message));
     }
     let Some((path, source)) = migration
         .datasets()
@@ -136,10 +139,10 @@ pub(super) fn migrated_datasets(migration: &DataOperation, cx: &mut Context<'_>)
         quote(&key.to_string())
     );
     let problem = Problem::new(format!("spec.{}", path.join(".")), message).about(key.to_string());
-    let runtime = cx.get::<Runtime>(Kind::JuiceFSRuntime, &key)?;
-    cx.forget_grounds();
+    let runtime = cx.judge.facts.one::<Runtime>(Kind::JuiceFSRuntime, &key)?;
+
     // Helm applies a DataMigrate before both of its Datasets.
-    let may_follow = migration.metadata.shares_release(&migration.metadata)
+    let may_follow = migration.metadata.is_in_release()
         && !cx
             .peek(Kind::Dataset, &target, Which::Expected)?
             .as_ref()
@@ -147,43 +150,21 @@ pub(super) fn migrated_datasets(migration: &DataOperation, cx: &mut Context<'_>)
     match runtime {
         Some(runtime) if runtime.is_installed() || cx.is_judged_too(&runtime.metadata) => {}
         None if !cx.runtime_kinds(&key)?.is_empty() || !may_follow && absence_counts(cx)? => {
-            cx.insist(problem);
+            cx.report(problem);
         }
-        _ => cx.advise(problem),
+        _ => cx.report(problem.at_most(MayFail)),
     }
     Ok(())
 }
 
 /// Fluid's chart doesn't let the dataset controller read profiles, and it waits for ever for one.
 /// It looks even for an operation that has finished.
-fn hang(operation: &DataOperation) -> Option<Problem> {
+pub(super) fn on_thin(operation: &DataOperation, runtime: &Runtime) -> Vec<Problem> {
     let kind = operation.metadata.kind;
     let message = format!(
         "a ThinRuntime can't run a {kind}, and trying hangs Fluid's dataset controller, so that no {kind} in the cluster starts; remove the {kind}"
     );
-    matches!(kind, Kind::DataLoad | Kind::DataMigrate)
-        .then(|| Problem::new(operation.target_field(), message).on(&operation.metadata))
-}
-
-pub(super) fn on_thin(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    if let Some(problem) = hang(operation)
-        && let Some(known) =
-            cx.peek::<Runtime>(Kind::ThinRuntime, &operation.target(), Which::Known)?
-        && known.profile_key().is_some()
-        && cx.confirm(&known)?.unwrap_or(known).profile_key().is_some()
-    {
-        cx.forget_grounds();
-        cx.insist(problem);
-    }
-    Ok(())
-}
-
-pub(super) fn waiting_for_thin(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
-    if runtime.profile_key().is_some() {
-        let waiting = cx.operations_on(&runtime.metadata.key())?;
-        for problem in waiting.iter().filter_map(|operation| hang(operation)) {
-            cx.insist(problem);
-        }
-    }
-    Ok(())
+    let hangs =
+        matches!(kind, Kind::DataLoad | Kind::DataMigrate) && runtime.profile_key().is_some();
+    Vec::from_iter(hangs.then(|| Problem::new(operation.target_field(), message)))
 }

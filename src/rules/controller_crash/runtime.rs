@@ -1,5 +1,6 @@
 //! What crashes an engine's controller.
 
+use crate::k8s::path::Path;
 use crate::{
     fluid::{
         Kind, Problem,
@@ -46,7 +47,7 @@ pub(super) fn of_dataset(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
             .iter()
             .flat_map(|setup| own(setup).into_iter().chain(without_mounts(setup, dataset)));
         found
-            .map(|problem| problem.or_on(&runtime.metadata))
+            .map(|problem| problem.or_of(&runtime.metadata))
             .collect::<Vec<_>>()
     };
     for known in runtimes
@@ -63,15 +64,11 @@ pub(super) fn of_dataset(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
 
 fn report(setup: &Setup<'_>, problems: impl IntoIterator<Item = Problem>, cx: &mut Context<'_>) {
     for problem in problems {
-        if setup.is_past_harm() {
-            cx.unless_started(true).report(problem);
-        } else {
-            cx.insist(problem);
-        }
+        cx.report(problem.unless_started(setup.is_past_harm()));
     }
 }
 
-fn crash(setup: &Setup<'_>, field: impl Into<String>, cause: &str, fix: &str) -> Problem {
+fn crash(setup: &Setup<'_>, field: impl Into<Path>, cause: &str, fix: &str) -> Problem {
     let engine = setup.engine.name;
     Problem::new(
         field,
@@ -93,7 +90,7 @@ fn without_mounts(setup: &Setup<'_>, dataset: &Dataset) -> Option<Problem> {
             "a Dataset with no mount",
             "give the Dataset a mount",
         )
-        .on(&dataset.metadata)
+        .of(&dataset.metadata)
     })
 }
 

@@ -3,7 +3,9 @@
 
 use crate::{
     fluid::{
-        Component, Problem,
+        Component,
+        Effect::Works,
+        Problem,
         cache_runtime::{CacheRuntime, ComponentSpec},
         pairing,
     },
@@ -136,9 +138,9 @@ fn report_patched(
 ) {
     for problem in problems(path, edits) {
         if runtime.metadata.annotations.skips_patches() {
-            cx.report(Problem::new(problem.field, TEMPLATE));
+            cx.report(Problem::new(problem.path, TEMPLATE));
         } else {
-            cx.advise(problem);
+            cx.report(problem.at_most(Works));
         }
     }
 }

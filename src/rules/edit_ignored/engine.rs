@@ -98,7 +98,10 @@ pub(super) fn dataset(old: &Dataset, new: &Dataset, cx: &mut Context<'_>) -> Che
         return Ok(());
     }
     for known in cx.runtimes_named(&new.metadata.key())? {
-        let Some(runtime) = cx.confirm(&known)?.filter(|runtime| runtime.is_installed()) else {
+        let Some(runtime) = cx
+            .confirm(&*known)?
+            .filter(|runtime| runtime.is_installed())
+        else {
             continue;
         };
         for field in

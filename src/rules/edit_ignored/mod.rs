@@ -4,21 +4,22 @@ mod cache_runtime;
 mod class;
 mod engine;
 
-use super::{Check::Edit, Mode, Rule};
+use super::{Check::Change, Mode, Rule};
+use crate::fluid::Effect::LosesSetting;
 
 pub static RULE: Rule = Rule {
     id: "edit-ignored",
     default: Mode::Warn,
     checks: &[
-        &Edit(cache_runtime::fields),
-        &Edit(cache_runtime::master_count),
-        &Edit(class::components),
-        &Edit(class::config_maps),
-        &Edit(class::cron_command),
-        &Edit(engine::runtime),
-        &Edit(engine::profile),
-        &Edit(engine::dataset),
-        &Edit(engine::operation),
+        &Change(LosesSetting, cache_runtime::fields),
+        &Change(LosesSetting, cache_runtime::master_count),
+        &Change(LosesSetting, class::components),
+        &Change(LosesSetting, class::config_maps),
+        &Change(LosesSetting, class::cron_command),
+        &Change(LosesSetting, engine::runtime),
+        &Change(LosesSetting, engine::profile),
+        &Change(LosesSetting, engine::dataset),
+        &Change(LosesSetting, engine::operation),
     ],
 };
 

@@ -3,19 +3,19 @@
 use std::fmt;
 
 use serde::{Serialize, Serializer, ser::SerializeStruct};
-use serde_json::Value;
 
 use super::Need;
-use crate::{admission::patch::Patch, fluid::Problem, k8s::opaque::Opaque};
+use crate::{
+    admission::patch::Patch,
+    fluid::{Edit, Problem},
+    k8s::opaque::Opaque,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
     pub problem: Problem,
-    pub repair: Option<Repair>,
-    /// Whether the cause should pass in a few seconds, so that the answer is worth holding back.
-    pub is_passing: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,13 +24,6 @@ pub enum Severity {
     Warn,
     /// Something in a live cluster needs fixing.
     Mend,
-}
-
-/// The value that a field is given.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Repair {
-    pub path: Vec<&'static str>,
-    pub value: Value,
 }
 
 #[derive(Debug, Default)]
@@ -46,18 +39,6 @@ pub struct Open {
     pub need: Need,
     /// Whether it could deny or patch, rather than only warn.
     pub is_decisive: bool,
-}
-
-impl Finding {
-    pub fn new(rule: &'static str, severity: Severity, problem: Problem) -> Self {
-        Self {
-            rule,
-            severity,
-            problem,
-            repair: None,
-            is_passing: false,
-        }
-    }
 }
 
 impl Severity {
@@ -77,15 +58,17 @@ impl Verdict {
             .filter(|finding| finding.severity == Severity::Deny)
     }
 
-    /// Makes the findings' repairs to the object, which is read only if there are any.
+    /// Makes a verdict's repairs. The object is read only if there are any.
     pub fn patch(&self, object: impl FnOnce() -> Opaque) -> Patch {
         let (mut patch, object) = (Patch::default(), std::cell::LazyCell::new(object));
-        for Repair { path, value } in self
+        for edit in self
             .findings
             .iter()
-            .filter_map(|finding| finding.repair.as_ref())
+            .flat_map(|finding| &finding.problem.fix)
         {
-            patch.set_in(&object, path, value.clone());
+            if let Edit::Set(path, value) = edit {
+                patch.set_in(&object, path, value.clone());
+            }
         }
         patch
     }

@@ -1,13 +1,11 @@
 //! How a check reads other objects.
 
-mod setups;
-
 use std::sync::Arc;
 
 use super::{Checked, Context, Need, Venue, Which};
 use crate::{
     fluid::{
-        Key, Kind, Problem,
+        Key, Kind, Problem, Timing,
         cache_runtime::CacheRuntime,
         class::Class,
         dataset::Dataset,
@@ -15,7 +13,7 @@ use crate::{
         live::Bare,
         meta::SKIP,
         object::{Object, Resource},
-        operation::DataOperation,
+        runtime::Runtime,
     },
     mutate::Running,
     text::{nearest, quote},
@@ -23,7 +21,6 @@ use crate::{
 
 pub type Found<T> = Result<Option<Arc<T>>, Need>;
 pub type Listed<T> = Result<Vec<Arc<T>>, Need>;
-type Pairing = fn(&CacheRuntime, &Class) -> Vec<Problem>;
 
 impl Context<'_> {
     /// The object as it is now. A denial may rest only on these.
@@ -33,11 +30,16 @@ impl Context<'_> {
             .and_then(|object| T::of(&object).cloned()))
     }
 
-    /// Whether it is there now, and not being deleted.
-    pub fn exists(&mut self, kind: Kind, key: &Key) -> Result<bool, Need> {
-        Ok(self
-            .current(kind, key)?
-            .is_some_and(|object| !object.metadata().is_terminating()))
+    /// As it is now, unless it is being deleted.
+    pub fn confirm<T: Resource>(&mut self, known: &T) -> Found<T> {
+        let found = self.get::<T>(known.metadata().kind, &known.metadata().key())?;
+        Ok(found.filter(|now| !now.metadata().is_terminating()))
+    }
+
+    /// The runtimes of built-in engines that have this name, as the watches last saw them.
+    pub fn runtimes_named(&self, key: &Key) -> Listed<Runtime> {
+        let found = Kind::with_view(View::Runtime).map(|kind| self.peek(kind, key, Which::Known));
+        found.filter_map(Result::transpose).collect()
     }
 
     fn current(&mut self, kind: Kind, key: &Key) -> Result<Option<Object>, Need> {
@@ -102,21 +104,6 @@ impl Context<'_> {
         self.get(Kind::Dataset, key)
     }
 
-    pub fn is_reference(&mut self, key: &Key) -> Result<bool, Need> {
-        let is_reference =
-            |dataset: Arc<Dataset>| dataset.is_reference() && !dataset.metadata.is_terminating();
-        Ok(self
-            .peek(Kind::Dataset, key, Which::Expected)?
-            .is_some_and(is_reference)
-            && self.dataset(key)?.is_some_and(is_reference))
-    }
-
-    /// The data operations on a Dataset, as [`Self::dependants`] finds them.
-    pub fn operations_on(&self, key: &Key) -> Listed<DataOperation> {
-        let each = Kind::with_view(View::DataOperation).map(|kind| self.dependants(kind, key));
-        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
-    }
-
     /// Files may hold only part of a system, so there it is missing only beside another of its kind.
     pub fn is_missing(&self, kind: Kind, key: &Key) -> Result<bool, Need> {
         let find = |need: Need| self.judge.facts.find(&need).ok_or(need);
@@ -158,7 +145,8 @@ impl Context<'_> {
             "there is no {kind} {} yet, so {effect}; {fix}",
             quote(&key.name)
         );
-        self.report_absent(kind, Problem::new(field, message).about(&key.name));
+        let problem = Problem::new(field, message).about(&key.name);
+        self.report(problem.timed(Timing::UntilCreated(kind)));
         Ok(())
     }
 
@@ -199,38 +187,6 @@ impl Context<'_> {
                 .get(SKIP)
                 .is_some_and(|value| value == "true")
         }))
-    }
-
-    /// Keeps a finding from naming the objects that have been read.
-    pub fn forget_grounds(&mut self) {
-        self.grounds.clear();
-    }
-
-    /// Reports what is wrong between a runtime and its class, if that exists.
-    pub fn with_class(&mut self, runtime: &CacheRuntime, pairing: Pairing) -> Checked {
-        if let Some(class) = self.class_of(runtime)? {
-            self.report_all(pairing(runtime, &class));
-        }
-        Ok(())
-    }
-
-    /// Tells a class's author about runtimes that were applied first and are yet to be set up.
-    pub fn with_waiting(&mut self, class: &Class, pairing: Pairing) -> Checked {
-        /// More than fit in an answer.
-        const ENOUGH: usize = 100;
-        for runtime in self
-            .users_of(class)?
-            .iter()
-            .filter(|runtime| !runtime.has_set_up_any())
-        {
-            for problem in pairing(runtime, class) {
-                self.advise(problem.on(&runtime.metadata));
-            }
-            if self.findings.len() > ENOUGH {
-                break;
-            }
-        }
-        Ok(())
     }
 }
 

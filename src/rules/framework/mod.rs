@@ -9,17 +9,23 @@ mod finding;
 mod judge;
 mod live;
 mod lookups;
+mod pair;
+mod policy;
 mod rule;
 #[cfg(test)]
 mod tests;
+mod trial;
+mod weigh;
 
 pub(super) use self::{
     context::{Checked, Context},
-    rule::Check,
+    pair::{Pair, Setups},
+    rule::{Check, Only},
 };
 pub use self::{
     facts::{Facts, Index, Need, Which},
     finding::{Finding, Open, Severity, Verdict},
     judge::{Judge, Occasion, Venue},
-    rule::{Mode, Modes, Rule, Setting},
+    policy::{Mode, Policy, Setting},
+    rule::Rule,
 };

@@ -3,12 +3,14 @@
 mod migrate;
 mod process;
 
-use super::{
-    Check::{Advice, State},
-    Checked, Context, Mode, Rule, Which,
-};
+use super::{Check::State, Checked, Context, Mode, Rule, Which};
 use crate::{
-    fluid::{Kind, Problem, dataset::Dataset, operation::DataOperation},
+    fluid::{
+        Effect::{MayFail, NeverWorks},
+        Kind, Problem,
+        dataset::Dataset,
+        operation::DataOperation,
+    },
     k8s::pod::Resources,
     text::quote,
 };
@@ -16,7 +18,11 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "operation-invalid",
     default: Mode::Deny,
-    checks: &[&State(alone), &State(waits_for_ever), &Advice(jindo_root)],
+    checks: &[
+        &State(NeverWorks, alone),
+        &State(NeverWorks, waits_for_ever),
+        &State(MayFail, jindo_root),
+    ],
 };
 
 fn alone(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {

@@ -4,6 +4,7 @@ use crate::{
     fluid::{
         Key, Kind, Problem,
         cache_runtime::CacheRuntime,
+        class::Class,
         live::{Progress, WEBHOOK_SUFFIX, Workload},
         operation::DataOperation,
     },
@@ -143,7 +144,7 @@ pub fn loader_account(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
         && load.needs_controller()
         && let Some(runtime) = facts.one::<CacheRuntime>(Kind::CacheRuntime, &load.target())?
         && !runtime.metadata.annotations.skips_patches()
-        && let Some(class) = cx.class_of(&runtime)?
+        && let Some(class) = facts.one::<Class>(Kind::CacheRuntimeClass, &runtime.class_key())?
         && let Some((account, _)) = class
             .loader()
             .iter()
@@ -151,7 +152,6 @@ pub fn loader_account(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
         && let needed = Key::new(&load.metadata.namespace, account)
         && facts.object(Kind::ServiceAccount, &needed)?.is_none()
     {
-        cx.forget_grounds();
         let message = format!(
             "class {} runs its loaders as {}",
             quote(&class.metadata.name),

@@ -5,20 +5,22 @@ mod mount;
 mod start;
 
 use super::{Check::Cause, Mode, Rule};
-use crate::fluid::{cache_runtime::CacheRuntime, operation::DataOperation, runtime::Runtime};
+use crate::fluid::{
+    Effect::Stuck, cache_runtime::CacheRuntime, operation::DataOperation, runtime::Runtime,
+};
 
 pub static RULE: Rule = Rule {
     id: "pod-blocked",
     default: Mode::Deny,
     checks: &[
-        &Cause(creation::of_pods),
-        &Cause(creation::of_workloads::<CacheRuntime>),
-        &Cause(creation::of_workloads::<Runtime>),
-        &Cause(creation::of_workloads::<DataOperation>),
-        &Cause(creation::loader_account),
-        &Cause(mount::claims),
-        &Cause(mount::driver),
-        &Cause(mount::fuse),
-        &Cause(start::stopped),
+        &Cause(Stuck, creation::of_pods),
+        &Cause(Stuck, creation::of_workloads::<CacheRuntime>),
+        &Cause(Stuck, creation::of_workloads::<Runtime>),
+        &Cause(Stuck, creation::of_workloads::<DataOperation>),
+        &Cause(Stuck, creation::loader_account),
+        &Cause(Stuck, mount::claims),
+        &Cause(Stuck, mount::driver),
+        &Cause(Stuck, mount::fuse),
+        &Cause(Stuck, start::stopped),
     ],
 };

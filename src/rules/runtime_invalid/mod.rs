@@ -4,27 +4,27 @@ mod pods;
 mod thin;
 mod values;
 
-use super::{
-    Check::{Advice, State},
-    Mode, Rule,
-};
+use super::{Check::State, Mode, Only, Pair, Rule, Setups};
 use crate::fluid::{
+    Effect::{MayFail, NeverWorks},
     Problem,
     engines::Setup,
-    runtime::{Profile, Runtime},
+    version::{On, Release},
 };
+use crate::k8s::path::Path;
 
 pub static RULE: Rule = Rule {
     id: "runtime-invalid",
     default: Mode::Deny,
     checks: &[
-        &State::<Runtime>(|runtime, cx| cx.with_setup(runtime, faults)),
-        &State::<Profile>(|profile, cx| cx.with_setup(profile, faults)),
-        &Advice::<Runtime>(|runtime, cx| cx.with_setup(runtime, pods::on_older_fluid)),
-        &State(thin::of_profile),
-        &Advice(values::clean_policy),
-        &State(thin::without_profile),
-        &State(thin::beside_runtime_without_profile),
+        &Setups(NeverWorks, faults),
+        &Only(
+            On::until(Release::V1_0_8),
+            Setups(NeverWorks, pods::on_older_fluid),
+        ),
+        &State(NeverWorks, thin::of_profile),
+        &State(MayFail, values::clean_policy),
+        &Pair(NeverWorks, thin::without_profile),
     ],
 };
 
@@ -37,7 +37,7 @@ fn faults(setup: &Setup<'_>) -> Vec<Problem> {
     .concat()
 }
 
-fn fails(field: impl Into<String>, cause: &str, fix: &str) -> Problem {
+fn fails(field: impl Into<Path>, cause: &str, fix: &str) -> Problem {
     Problem::new(
         field,
         format!("{cause}, so the runtime can't be set up or updated; {fix}"),

@@ -67,9 +67,7 @@ pub(super) fn on_older_fluid(setup: &Setup<'_>) -> Vec<Problem> {
             }
         }
     }
-    for problem in &mut problems {
-        problem.message.insert_str(0, "on Fluid v1.0.8, ");
-    }
+
     problems
 }
 
@@ -135,7 +133,7 @@ fn repeated_volumes(setup: &Setup<'_>, facts: &PartFacts) -> Vec<Problem> {
                     &cause,
                     "declare the volume under a new name for this mount",
                 );
-                problems.push(problem.about(&mount.name).on(owner));
+                problems.push(problem.about(&mount.name).of(owner));
             }
         }
     }

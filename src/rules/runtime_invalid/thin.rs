@@ -8,7 +8,7 @@ use crate::{
         engines::Setup,
         runtime::{Part, Profile, Runtime},
     },
-    rules::{Checked, Context, Which},
+    rules::{Checked, Context},
 };
 
 const POST_START: &str = "fuse.lifecycle.postStart";
@@ -66,42 +66,15 @@ pub(super) fn of_profile(profile: &Profile, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn is_bare_thin(runtime: &Runtime) -> bool {
-    runtime.metadata.kind == Kind::ThinRuntime && runtime.profile_key().is_none()
-}
-
-fn no_profile(runtime: &Runtime) -> Problem {
-    fails(
-        "spec.profileName",
-        "only a reference Dataset's ThinRuntime can do without a profile",
-        "name a ThinRuntimeProfile",
-    )
-    .on(&runtime.metadata)
-}
-
-pub(super) fn without_profile(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
+pub(super) fn without_profile(runtime: &Runtime, dataset: &Dataset) -> Vec<Problem> {
+    let is_bare = runtime.metadata.kind == Kind::ThinRuntime && runtime.profile_key().is_none();
     // One that Fluid made for a reference is its own business.
-    if is_bare_thin(runtime)
-        && runtime.metadata.owners(Kind::Dataset).next().is_none()
-        && cx
-            .dataset(&runtime.metadata.key())?
-            .is_some_and(|dataset| !dataset.is_reference())
-    {
-        cx.report(no_profile(runtime));
-    }
-    Ok(())
-}
-
-pub(super) fn beside_runtime_without_profile(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
-    if !dataset.is_reference()
-        && let Some(known) =
-            cx.peek::<Runtime>(Kind::ThinRuntime, &dataset.metadata.key(), Which::Known)?
-        && is_bare_thin(&known)
-        && let Some(runtime) = cx.confirm(&known)?
-        && is_bare_thin(&runtime)
-        && runtime.metadata.owners(Kind::Dataset).next().is_none()
-    {
-        cx.report(no_profile(&runtime));
-    }
-    Ok(())
+    let is_fluids = runtime.metadata.owners(Kind::Dataset).next().is_some();
+    Vec::from_iter((is_bare && !is_fluids && !dataset.is_reference()).then(|| {
+        fails(
+            "spec.profileName",
+            "only a reference Dataset's ThinRuntime can do without a profile",
+            "name a ThinRuntimeProfile",
+        )
+    }))
 }

@@ -9,16 +9,18 @@ use crate::{
 };
 
 pub(super) fn levels(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
-    let cx = cx.unless_started(runtime.has_started());
     for (component, spec) in runtime.enabled().filter(|(c, _)| *c != Component::Master) {
         let mut has_memory = false;
         for (i, level) in spec.tiered_store.levels.iter().enumerate() {
             for (field, cause, fix) in level_faults(level, has_memory) {
                 let field = format!("spec.{component}.tieredStore.levels[{i}]{field}");
-                cx.report(Problem::new(
-                    field,
-                    format!("{cause}, so the Dataset would stay NotBound; {fix}"),
-                ));
+                cx.report(
+                    Problem::new(
+                        field,
+                        format!("{cause}, so the Dataset would stay NotBound; {fix}"),
+                    )
+                    .unless_started(runtime.has_started()),
+                );
             }
             has_memory |= level.process_memory.is_some();
         }

@@ -1,5 +1,6 @@
 //! The `tieredstore` of a built-in engine's runtime.
 
+use crate::k8s::path::Path;
 use std::collections::HashSet;
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     text::quote,
 };
 
-fn fails(field: impl Into<String>, cause: &str, fix: &str) -> Problem {
+fn fails(field: impl Into<Path>, cause: &str, fix: &str) -> Problem {
     Problem::new(
         field,
         format!("{cause}, so the Dataset never becomes Bound; {fix}"),

@@ -3,20 +3,16 @@
 mod cache_runtime;
 mod engine;
 
-use super::{
-    Check::{Advice, State},
-    Mode, Rule,
-};
-use crate::fluid::{dataset::Dataset, runtime::Runtime};
+use super::{Check::State, Mode, Rule, Setups};
+use crate::fluid::Effect::{LosesSetting, NeverWorks};
 
 pub static RULE: Rule = Rule {
     id: "tiered-store-invalid",
     default: Mode::Deny,
     checks: &[
-        &State(cache_runtime::levels),
-        &State(engine::quotas),
-        &State::<Runtime>(|runtime, cx| cx.with_setup(runtime, engine::faults)),
-        &State::<Dataset>(|dataset, cx| cx.with_setup(dataset, engine::faults)),
-        &Advice(engine::surprises),
+        &State(NeverWorks, cache_runtime::levels),
+        &State(NeverWorks, engine::quotas),
+        &Setups(NeverWorks, engine::faults),
+        &State(LosesSetting, engine::surprises),
     ],
 };

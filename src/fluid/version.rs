@@ -1,0 +1,219 @@
+//! Fluid's versions, and the installations on which something holds.
+
+use std::{fmt, str::FromStr};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Release {
+    V1_0_0,
+    V1_0_1,
+    V1_0_2,
+    V1_0_3,
+    V1_0_4,
+    V1_0_5,
+    V1_0_6,
+    V1_0_7,
+    V1_0_8,
+    /// Every build of the 1.1 line, because their tags don't say which is the later.
+    V1_1,
+    /// 1.1 with the fixes that Fluid has merged since.
+    Later,
+}
+
+/// Each 1.0 release, with the commit in its images' tag.
+const TAGGED: [(Release, &str); 9] = [
+    (Release::V1_0_0, "31f5433"),
+    (Release::V1_0_1, "14eda3b"),
+    (Release::V1_0_2, "cbd302c"),
+    (Release::V1_0_3, "ccdf3a9"),
+    (Release::V1_0_4, "9857af7"),
+    (Release::V1_0_5, "7e917c7"),
+    (Release::V1_0_6, "657f498"),
+    (Release::V1_0_7, "319d40e"),
+    (Release::V1_0_8, "6533239"),
+];
+
+/// What an object is judged for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Version {
+    /// Either of v1.0.8 and 1.1.
+    #[default]
+    Any,
+    /// Before v1.0.0, of which too little is known to deny anything.
+    Older,
+    Of(Release),
+}
+
+/// A choice that is made when Fluid is installed. Each of these is the default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    AlluxioMountsInConfigMap,
+    JindoCache,
+    NoSharedPullSecrets,
+    ThinConfigInConfigMap,
+}
+
+/// The releases, and the setting, on which something is so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct On {
+    first: Release,
+    last: Release,
+    pub setting: Option<Setting>,
+}
+
+impl On {
+    pub const ALL: Self = Self::since(Release::V1_0_0);
+
+    pub const fn since(first: Release) -> Self {
+        Self {
+            first,
+            last: Release::Later,
+            setting: None,
+        }
+    }
+
+    pub const fn until(last: Release) -> Self {
+        Self { last, ..Self::ALL }
+    }
+
+    pub const fn between(first: Release, last: Release) -> Self {
+        Self {
+            first,
+            last,
+            setting: None,
+        }
+    }
+
+    pub const fn with(self, setting: Setting) -> Self {
+        Self {
+            setting: Some(setting),
+            ..self
+        }
+    }
+
+    pub fn has(self, release: Release) -> bool {
+        (self.first..=self.last).contains(&release)
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            first: self.first.max(other.first),
+            last: self.last.min(other.last),
+            setting: self.setting.or(other.setting),
+        }
+    }
+}
+
+impl Default for On {
+    fn default() -> Self {
+        Self::ALL
+    }
+}
+
+impl Version {
+    /// The releases that it stands for, oldest first.
+    pub fn releases(&self) -> &[Release] {
+        match self {
+            Self::Any => &[Release::V1_0_8, Release::V1_1],
+            Self::Older => &[Release::V1_0_0],
+            Self::Of(release) => std::slice::from_ref(release),
+        }
+    }
+
+    /// Reads an image's tag, such as `v1.0.8-6533239`. Alibaba's ack-fluid gives the 1.0 numbers to
+    /// other code, so they count only with Fluid's commit.
+    pub fn of_tag(tag: &str) -> Self {
+        let Some((number, commit)) = tag.split_once('-').filter(|_| tag.starts_with('v')) else {
+            return Self::Any;
+        };
+        match number.parse() {
+            Ok(version) if !number.starts_with("v1.0.") => version,
+            Ok(Self::Of(release)) if TAGGED.contains(&(release, commit)) => Self::Of(release),
+            _ => Self::Any,
+        }
+    }
+}
+
+impl FromStr for Version {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = "expected any, or a version such as 1.0.8 or 1.1";
+        if text == "any" {
+            return Ok(Self::Any);
+        }
+        let numbers = text.strip_prefix('v').unwrap_or(text).split('.');
+        let numbers: Result<Vec<usize>, _> = numbers.map(str::parse).collect();
+        Ok(match *numbers.map_err(|_| EXPECTED)? {
+            [0, _] | [0, _, _] => Self::Older,
+            [1, 0] => return Err("the 1.0 releases differ, so name one, such as 1.0.8"),
+            // A later patch of 1.0 would have none of the 1.1 line's changes.
+            [1, 0, patch] => Self::Of(TAGGED.get(patch).map_or(Release::V1_0_8, |tagged| tagged.0)),
+            [1, 1] | [1, 1, 0] => Self::Of(Release::V1_1),
+            [_, _] | [_, _, _] => Self::Of(Release::Later),
+            _ => return Err(EXPECTED),
+        })
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::V1_1 => f.write_str("1.1"),
+            Self::Later => f.write_str("newer than 1.1"),
+            patch => write!(f, "v1.0.{}", *patch as u8),
+        }
+    }
+}
+
+/// As the flag takes it, and as the metric has it.
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("any"),
+            Self::Older => f.write_str("older"),
+            Self::Of(Release::Later) => f.write_str("newer"),
+            Self::Of(release) => f.write_str(release.to_string().trim_start_matches('v')),
+        }
+    }
+}
+
+impl fmt::Display for On {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.first, self.last) {
+            (first, last) if first == last => write!(f, "{first}"),
+            (Release::V1_0_0, Release::Later) => f.write_str("all"),
+            (Release::V1_0_0, last) => write!(f, "up to {last}"),
+            (first, Release::Later) => write!(f, "from {first}"),
+            (first, last) => write!(f, "{first} to {last}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tag_counts_only_if_it_is_fluids() {
+        for (tag, version) in [
+            ("v1.0.8-6533239", "1.0.8"),
+            ("v1.0.0-31f5433", "1.0.0"),
+            ("v1.0.8-abcdef0", "any"),
+            ("v1.0.14-6533239", "1.0.8"),
+            ("v1.0.8", "any"),
+            ("v1.1.0-a826600", "1.1"),
+            ("v1.2.0-0123456", "newer"),
+            ("v0.9.3-0123456", "older"),
+            ("latest", "any"),
+        ] {
+            assert_eq!(Version::of_tag(tag).to_string(), version, "{tag}");
+        }
+    }
+
+    #[test]
+    fn what_is_no_version_is_refused() {
+        for text in ["", "1", "1.0", "1.x", "1.0.8.1", "latest"] {
+            assert!(text.parse::<Version>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The verdict on one problem. No other code decides between a denial and a warning.
+
+use std::fmt::Write;
+
+use super::{Finding, Judge, Mode, Policy, Rule, Severity, Venue};
+use crate::fluid::{
+    Effect, Kind, Problem, Timing,
+    meta::Metadata,
+    object::Object,
+    version::{Release, Version},
+};
+
+/// The circumstances in which a problem was found.
+pub struct Case<'a> {
+    pub subject: &'a Metadata,
+    /// The kind whose controller would fail.
+    pub actor: Kind,
+    pub is_admission: bool,
+    pub is_update: bool,
+    /// Whether it is about the state of a live cluster, where there is no write to deny.
+    pub is_diagnosis: bool,
+    /// The stored objects that the problem rests on.
+    pub grounds: &'a [Object],
+}
+
+impl<'a> Case<'a> {
+    pub fn of(judge: &Judge<'_>, subject: &'a Metadata) -> Self {
+        Self {
+            subject,
+            actor: subject.kind,
+            is_admission: matches!(judge.venue, Venue::Admission),
+            is_update: false,
+            is_diagnosis: false,
+            grounds: &[],
+        }
+    }
+
+    /// Whether the release that is being applied may yet create or change an object of this kind.
+    /// Helm applies the kinds that it doesn't know in alphabetical order.
+    fn may_come_later(&self, kind: Kind) -> bool {
+        kind.name() >= self.subject.kind.name()
+    }
+
+    fn may_be_corrected(&self) -> bool {
+        self.grounds.iter().map(Object::metadata).any(|other| {
+            self.subject.shares_release(other)
+                && !other.is_terminating()
+                && (self.is_update || self.may_come_later(other.kind))
+        })
+    }
+}
+
+/// How surely a problem exists on the Fluid in question.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Certain,
+    /// The version isn't known, and it exists on this one only.
+    OnlyOn(Release),
+}
+
+/// Whether a problem with this effect can be a denial.
+pub fn may_deny(rule: &Rule, effect: Effect, policy: &Policy) -> bool {
+    policy.modes.of(rule) == Mode::Deny && is_deniable(rule, effect)
+}
+
+/// Only what can't work is denied, unless the operator asks for that with a rule that finds less.
+fn is_deniable(rule: &Rule, effect: Effect) -> bool {
+    match effect {
+        Effect::Works | Effect::MayFail | Effect::Waits => false,
+        Effect::LosesSetting | Effect::Lacks => rule.default == Mode::Warn,
+        Effect::Stuck | Effect::NeverWorks | Effect::Crashes => true,
+    }
+}
+
+pub fn weigh(
+    rule: &Rule,
+    mut problem: Problem,
+    policy: &Policy,
+    case: &Case<'_>,
+) -> Option<Finding> {
+    let mode = Some(policy.modes.of(rule)).filter(|mode| *mode != Mode::Off)?;
+    let (version, reach) = reach(&problem, policy, case.actor)?;
+    let stops_all = problem.effect == Effect::Crashes;
+    let mut is_grave = is_deniable(rule, problem.effect)
+        || case.is_diagnosis && matches!(problem.effect, Effect::LosesSetting | Effect::Lacks);
+    is_grave &= version != Version::Older;
+
+    if let Reach::OnlyOn(release) = reach {
+        problem
+            .message
+            .insert_str(0, &format!("on Fluid {release}, "));
+        is_grave &= stops_all || case.is_diagnosis;
+    }
+    match problem.timing {
+        Timing::IfRecreated if problem.effect >= Effect::NeverWorks => {
+            problem
+                .message
+                .insert_str(0, "if the runtime is recreated: ");
+            (problem.effect, is_grave) = (Effect::MayFail, false);
+        }
+        Timing::UntilCreated(kind)
+            if case.is_admission && case.subject.is_in_release() && case.may_come_later(kind) =>
+        {
+            is_grave = false;
+        }
+        _ if is_grave && !stops_all && case.may_be_corrected() => {
+            problem
+                .message
+                .insert_str(0, "unless the rest of this Helm release corrects it: ");
+            is_grave = false;
+        }
+        _ => {}
+    }
+
+    let severity = match mode {
+        Mode::Deny if is_grave && case.is_diagnosis => Severity::Mend,
+        Mode::Deny if is_grave => Severity::Deny,
+        _ => Severity::Warn,
+    };
+    if severity == Severity::Deny {
+        name_grounds(&mut problem, case);
+    }
+    Some(Finding {
+        rule: rule.id,
+        severity,
+        problem,
+    })
+}
+
+/// The version that the verdict is for. `None` if the problem doesn't exist there.
+fn reach(problem: &Problem, policy: &Policy, actor: Kind) -> Option<(Version, Reach)> {
+    let (on, installed) = (problem.on, policy.fluid.version(actor));
+    if on
+        .setting
+        .is_some_and(|setting| !policy.fluid.has(actor, setting))
+    {
+        return None;
+    }
+    // An object of a kind that only one of the two has can only be for that one.
+    let candidates = |version: Version| {
+        let mut releases = version.releases().to_vec();
+        releases.retain(|release| version != Version::Any || actor.versions().has(*release));
+        releases
+    };
+    if policy.upgrade_to.is_some() && on.has(*candidates(installed).first()?) {
+        return None;
+    }
+    let version = policy.upgrade_to.unwrap_or(installed);
+    let releases = candidates(version);
+    let affected = *releases.iter().find(|release| on.has(**release))?;
+    let is_certain = releases.iter().all(|release| on.has(*release));
+    Some((
+        version,
+        if is_certain {
+            Reach::Certain
+        } else {
+            Reach::OnlyOn(affected)
+        },
+    ))
+}
+
+/// Tells the user of a denial which stored object may be the one to change.
+fn name_grounds(problem: &mut Problem, case: &Case<'_>) {
+    let stored = case.grounds.iter().map(Object::metadata);
+    for (kind, key) in stored
+        .filter(|other| !other.is_terminating())
+        .map(Metadata::id)
+    {
+        match &problem.object {
+            None => write!(
+                problem.message,
+                ". If the fix belongs in {kind} {key}, apply that first"
+            ),
+            Some(own) if *own == (kind, key) => write!(
+                problem.message,
+                ". Fix that {kind} first, then apply this again"
+            ),
+            Some(_) => Ok(()),
+        }
+        .ok();
+    }
+}
