@@ -48,6 +48,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # For the label admission.fluid.io/mode.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [alluxioruntime-controller, cacheruntime-controller, dataset-controller, efcruntime-controller, goosefsruntime-controller, jindoruntime-controller, juicefsruntime-controller, thinruntime-controller, vineyardruntime-controller]
+    verbs: [list, watch]
   # The ValidatingAdmissionPolicy narrows this to caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -176,6 +184,8 @@ spec:
             - --admin-listen=0.0.0.0:8080
             - --log-format=json
             - --log-level=info
+            - --fluid-version=auto
+            - --fluid-namespace=fluid-system
           ports:
             - {name: webhook, containerPort: 8443, protocol: TCP}
             - {name: metrics, containerPort: 8080, protocol: TCP}

@@ -47,7 +47,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 
 /// The candidate that `name` most looks like a slip for.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let name = name.to_lowercase();
+    /// No object or field has a longer name, and comparing takes quadratic time.
+    const LONGEST: usize = 253;
+    let name = Some(name)
+        .filter(|name| name.len() <= LONGEST)?
+        .to_lowercase();
     let allowed = (name.len() / 4).clamp(1, 3);
     let close = candidates
         .into_iter()

@@ -59,9 +59,21 @@ failurePolicy:
   pods: Fail
   # Rules and repairs.
   rules: Ignore
+  # The pods that patches.allEngines adds. An outage must not block a mount that worked before.
+  otherPods: Ignore
 timeoutSeconds: 10
 
-# Rule id to deny, warn or off. See docs/rules.md.
+fluid:
+  # auto, any, or a version such as "1.0.8" or "1.1". See docs/versions.md.
+  version: auto
+  namespace: fluid-system
+
+patches:
+  # Gives a runtime's labels, annotations and pull secrets to the pods of every engine, not only to
+  # those of a CacheRuntime. See docs/patches.md.
+  allEngines: false
+
+# Rule id to deny, warn or off. The id all sets every rule. See docs/rules.md.
 rules: {}
 
 log:

@@ -23,17 +23,25 @@ pub struct Request<'a, O = &'a RawValue> {
     pub name: Cow<'a, str>,
     pub operation: Operation,
     pub dry_run: Option<bool>,
+    #[serde(borrow, default)]
+    pub user_info: UserInfo<'a>,
     pub object: Option<O>,
     #[serde(borrow)]
     pub old_object: Option<&'a RawValue>,
 }
 
 #[derive(Debug, Deserialize)]
-struct GroupKind<'a> {
+pub(super) struct GroupKind<'a> {
     #[serde(borrow, default)]
-    group: Cow<'a, str>,
-    #[serde(borrow)]
+    pub group: Cow<'a, str>,
+    #[serde(borrow, default)]
     kind: Cow<'a, str>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct UserInfo<'a> {
+    #[serde(borrow, default)]
+    pub username: Cow<'a, str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

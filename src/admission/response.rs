@@ -15,17 +15,33 @@ const USUAL_BYTES: usize = 8192;
 
 #[derive(Debug)]
 pub struct Response<'a> {
-    pub denial: Option<String>,
+    pub denial: Option<Denial>,
     pub patch: &'a Patch,
     pub warnings: Vec<String>,
-    pub audit: Option<Audit>,
+    /// How many more the rules have found, and not kept.
+    pub warnings_left_out: usize,
+    pub audit: Audit,
+}
+
+#[derive(Debug)]
+pub enum Denial {
+    Forbidden(String),
+    /// The same write may pass later.
+    Overloaded(String),
 }
 
 /// Goes to the cluster's audit log, under the webhook's name.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Audit {
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub runtime: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub applied: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub accepted: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub would_deny: String,
 }
 
 #[derive(Serialize)]
@@ -60,7 +76,17 @@ struct Status<'a> {
     message: &'a str,
 }
 
-impl Response<'_> {
+impl<'a> Response<'a> {
+    pub fn of(patch: &'a Patch) -> Self {
+        Self {
+            denial: None,
+            patch,
+            warnings: Vec::new(),
+            warnings_left_out: 0,
+            audit: Audit::default(),
+        }
+    }
+
     pub fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
         let patch = if self.patch.is_empty() || self.denial.is_some() {
             None
@@ -70,15 +96,21 @@ impl Response<'_> {
         let response = Wire {
             uid,
             allowed: self.denial.is_none(),
-            status: self.denial.as_deref().map(|message| Status {
-                code: 403,
-                reason: "Forbidden",
-                message,
+            status: self.denial.as_ref().map(|denial| {
+                let (code, reason, message) = match denial {
+                    Denial::Forbidden(message) => (403, "Forbidden", message),
+                    Denial::Overloaded(message) => (429, "TooManyRequests", message),
+                };
+                Status {
+                    code,
+                    reason,
+                    message,
+                }
             }),
             patch_type: patch.as_ref().map(|_| "JSONPatch"),
             patch,
-            warnings: deliverable(&self.warnings),
-            audit_annotations: self.audit.as_ref(),
+            warnings: deliverable(&self.warnings, self.warnings_left_out),
+            audit_annotations: Some(&self.audit).filter(|audit| **audit != Audit::default()),
         };
         to_json(&Review {
             api_version: "admission.k8s.io/v1",
@@ -98,17 +130,17 @@ fn base64_string(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
     RawValue::from_string(["\"", &BASE64_STANDARD.encode(bytes), "\""].concat())
 }
 
-fn deliverable(warnings: &[String]) -> Vec<String> {
+fn deliverable(warnings: &[String], mut left_out: usize) -> Vec<String> {
     let mut used = 0;
     let fitting = warnings.iter().take_while(|warning| {
         used += warning.chars().count();
         used <= WARNING_BUDGET
     });
     let mut sent: Vec<_> = fitting.map(|warning| text::one_line(warning)).collect();
-    let left_out = warnings.len() - sent.len();
-    if left_out > 0 {
+    if sent.len() < warnings.len() {
+        left_out += warnings.len() - sent.len();
         sent.push(format!(
-            "{left_out} more warnings don't fit; `fluid-admission check` lists them all"
+            "{left_out} more warnings don't fit; `fluid-admission check` lists more of them"
         ));
     }
     sent

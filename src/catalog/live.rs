@@ -5,46 +5,51 @@
 
 use std::{
     collections::{HashMap, HashSet, hash_map::Entry},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
-use tokio::{
-    sync::{Semaphore, oneshot},
-    time::timeout,
-};
+use tokio::{sync::oneshot, time::timeout};
 
-use super::Error;
+use super::{Error, Shares};
 use crate::{
     cluster::{Api, Cause, Selection},
     fluid::{Key, Kind, object::Object},
+    k8s::weight,
     rules::{Index, Need, Which},
 };
 
-const CALLS_PER_LANE: usize = 8;
+const CALLS_PER_NAMESPACE: usize = 8;
 const CALLS: usize = 64;
 /// A list costs the API server about one read for every this many objects in it.
 const OBJECTS_PER_READ: usize = 20;
 /// A turn that takes longer, as on a dead connection, stops holding up the next.
 const TURN: Duration = Duration::from_secs(2);
 
-type Answer = Result<Vec<Object>, Error>;
+/// The objects, and their weight.
+type Answer = Result<(Vec<Object>, usize), Error>;
 
 pub struct Reader {
     api: Api,
+    /// The most that one answer of a lane may weigh.
+    limit: usize,
     /// A lane is here for as long as a task serves it.
     lanes: Mutex<HashMap<Lane, Vec<Waiter>>>,
-    calls: Semaphore,
+    calls: Shares,
 }
+
+/// The weight that may still be read.
+pub struct Room(AtomicUsize);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Lane {
     kind: Kind,
     namespace: Option<String>,
-    labels: String,
 }
 
 struct Waiter {
@@ -53,25 +58,43 @@ struct Waiter {
     answer: oneshot::Sender<Answer>,
 }
 
+impl Room {
+    pub fn new(weight: usize) -> Self {
+        Self(weight.into())
+    }
+
+    fn take(&self, kind: Kind, weight: usize) -> Result<(), Error> {
+        let taken = self
+            .0
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(weight));
+        taken.map(drop).map_err(|_| Error::Heavy(kind))
+    }
+
+    fn left(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+}
+
 impl Reader {
-    pub fn new(api: Api) -> Arc<Self> {
+    pub fn new(api: Api, limit: usize) -> Arc<Self> {
         Arc::new(Self {
             api,
+            limit,
             lanes: Mutex::default(),
-            calls: Semaphore::new(CALLS),
+            calls: Shares::new(CALLS_PER_NAMESPACE, CALLS),
         })
     }
 
     /// `stored` is about how many objects of the kind there are.
-    pub async fn read(self: &Arc<Self>, need: &Need, stored: usize) -> Answer {
-        let labels = match &need.which {
-            Which::Labelled(selector) => selector.clone(),
-            _ => String::new(),
-        };
+    pub async fn read(
+        self: &Arc<Self>,
+        need: &Need,
+        stored: usize,
+        room: &Room,
+    ) -> Result<Vec<Object>, Error> {
         let lane = Lane {
             kind: need.kind,
             namespace: need.namespace.clone(),
-            labels,
         };
         let (answer, answered) = oneshot::channel();
         let waiter = Waiter {
@@ -86,17 +109,23 @@ impl Reader {
                 idle.insert(vec![waiter]);
             }
         }
-        answered.await.unwrap_or(Err(Error::Late(need.kind)))
+        let (found, weight) = answered.await.unwrap_or(Err(Error::Late(need.kind)))?;
+        room.take(need.kind, weight).map(|()| found)
+    }
+
+    /// Outside the lanes, so that the caller's own thread does the parsing.
+    pub async fn read_alone(&self, need: &Need, room: &Room) -> Result<Vec<Object>, Error> {
+        let _call = self
+            .calls
+            .take(need.namespace.as_deref().unwrap_or_default(), 1)
+            .await;
+        self.call(need, room).await
     }
 
     async fn serve(self: Arc<Self>, lane: Lane) {
         while let Some(waiters) = self.next_turn(&lane) {
-            timeout(
-                TURN,
-                tokio::spawn(Arc::clone(&self).answer(lane.clone(), waiters)),
-            )
-            .await
-            .ok();
+            let turn = Arc::clone(&self).answer(lane.clone(), waiters);
+            timeout(TURN, tokio::spawn(turn)).await.ok();
         }
     }
 
@@ -112,89 +141,139 @@ impl Reader {
     }
 
     async fn answer(self: Arc<Self>, lane: Lane, waiters: Vec<Waiter>) {
-        let keys: Option<HashSet<Key>> = waiters.iter().map(|waiter| waiter.need.key()).collect();
         let stored = waiters
             .iter()
             .map(|waiter| waiter.stored)
             .max()
             .unwrap_or_default();
-        if keys
-            .as_ref()
-            .is_some_and(|keys| keys.len() <= CALLS_PER_LANE + stored / OBJECTS_PER_READ)
+        let mut by_need = HashMap::<_, Vec<_>>::new();
+        for Waiter {
+            mut need, answer, ..
+        } in waiters
         {
-            return self.get_each(lane.kind, waiters).await;
+            // Read live, they are all the same.
+            if let Some(key) = need.key() {
+                need = Need::one(need.kind, &key, Which::Current);
+            }
+            by_need.entry(need).or_default().push(answer);
         }
-        let listed = self.list(&lane, keys.as_ref()).await;
-        for Waiter { need, answer, .. } in waiters {
-            answer
-                .send(
-                    listed
-                        .as_ref()
-                        .map(|index| index.select(&need))
-                        .map_err(Clone::clone),
-                )
-                .ok();
+        let namespace = lane.namespace.as_deref().unwrap_or_default();
+        if by_need.len() > CALLS_PER_NAMESPACE + stored / OBJECTS_PER_READ {
+            let _call = self.calls.take(namespace, 1).await;
+            if let Ok(listed) = self.list_for(&lane, by_need.keys()).await {
+                for (need, answers) in
+                    by_need.extract_if(|need, _| !matches!(need.which, Which::Labelled(_)))
+                {
+                    let found = listed.select(&need);
+                    for answer in answers {
+                        answer.send(Ok((found.clone(), 0))).ok();
+                    }
+                }
+            }
         }
-    }
-
-    async fn get_each(&self, kind: Kind, waiters: Vec<Waiter>) {
-        let mut by_key = HashMap::<_, Vec<_>>::new();
-        for waiter in waiters {
-            by_key
-                .entry(waiter.need.key().unwrap_or_default())
-                .or_default()
-                .push(waiter.answer);
-        }
-        let get = |(key, answers): (Key, Vec<oneshot::Sender<Answer>>)| async move {
-            let _call = self.calls.acquire().await;
+        let read = async |(need, answers): (Need, Vec<oneshot::Sender<Answer>>)| {
+            let _call = self.calls.take(namespace, 1).await;
             if answers.iter().all(oneshot::Sender::is_closed) {
                 return;
             }
-            let found = self.get(kind, &key).await;
+            let room = Room::new(if need.kind.is_namespaced() {
+                self.limit
+            } else {
+                usize::MAX
+            });
+            let found = self.call(&need, &room).await;
+            let found = found.map(|found| (found, self.limit.saturating_sub(room.left())));
             for answer in answers {
                 answer.send(found.clone()).ok();
             }
         };
-        stream::iter(by_key)
-            .for_each_concurrent(CALLS_PER_LANE, get)
+        let reads: Vec<_> = by_need.into_iter().map(read).collect();
+        stream::iter(reads)
+            .buffer_unordered(CALLS_PER_NAMESPACE)
+            .count()
             .await;
     }
 
-    async fn get(&self, kind: Kind, key: &Key) -> Answer {
-        let text = self
-            .api
-            .get_text(kind, key)
-            .await
-            .map_err(|error| Error::Api(kind, error))?;
-        let malformed = |error| Error::Malformed(format!("{kind} {key} is malformed: {error}"));
-        text.iter()
-            .map(|text| Object::salvage(kind, text).map_err(malformed))
-            .collect()
+    /// One list in place of many reads.
+    async fn list_for(
+        &self,
+        lane: &Lane,
+        needs: impl Iterator<Item = &Need>,
+    ) -> Result<Index, Error> {
+        let needs: HashSet<_> = needs.collect();
+        let links: HashSet<_> = needs.iter().filter_map(|need| need.link()).collect();
+        let keys: HashSet<_> = needs.iter().filter_map(|need| need.key()).collect();
+        let wants_all = needs
+            .iter()
+            .any(|need| need.key().is_none() && need.link().is_none());
+        let is_wanted = |object: &Object| {
+            wants_all
+                || keys.contains(&object.metadata().key())
+                || object.link().is_some_and(|link| links.contains(&link))
+        };
+        let all = Need::within(lane.kind, lane.namespace.as_deref(), Which::All);
+        let room = Room::new(self.limit.saturating_mul(CALLS));
+        self.list(&all, is_wanted, self.limit, &room).await
     }
 
-    /// A kind that isn't installed has no objects.
-    async fn list(&self, lane: &Lane, wanted: Option<&HashSet<Key>>) -> Result<Index, Error> {
-        let _call = self.calls.acquire().await;
-        let mut found = Index::default();
-        let keep = |item: &RawValue| {
-            if let Ok(object) = Object::salvage(lane.kind, item.get())
-                && wanted.is_none_or(|wanted| wanted.contains(&object.metadata().key()))
-            {
+    async fn call(&self, need: &Need, room: &Room) -> Result<Vec<Object>, Error> {
+        if let Some(key) = need.key() {
+            return self.get(need.kind, &key, room).await;
+        }
+        let is_wanted = |object: &Object| {
+            need.link()
+                .is_none_or(|link| object.link().as_ref() == Some(link))
+        };
+        Ok(self
+            .list(need, is_wanted, room.left(), room)
+            .await?
+            .select(need))
+    }
+
+    async fn get(&self, kind: Kind, key: &Key, room: &Room) -> Result<Vec<Object>, Error> {
+        let text = self.api.get_text(kind, key).await;
+        let Some(text) = text.map_err(|error| Error::Api(kind, error))? else {
+            return Ok(Vec::new());
+        };
+        room.take(kind, weight::of_stored(&text))?;
+        let malformed = |error| Error::Malformed(format!("{kind} {key} is malformed: {error}"));
+        Ok(vec![Object::salvage(kind, &text).map_err(malformed)?])
+    }
+
+    /// It parses no object that weighs more than `limit`. A kind that isn't installed has no objects.
+    async fn list(
+        &self,
+        need: &Need,
+        is_wanted: impl Fn(&Object) -> bool,
+        limit: usize,
+        room: &Room,
+    ) -> Result<Index, Error> {
+        let (kind, mut found) = (need.kind, Index::default());
+        let keep = |json: &str| {
+            let weight = Some(weight::of_stored(json)).filter(|weight| *weight <= limit);
+            let weight = weight.ok_or(Error::Heavy(kind))?;
+            if let Some(object) = Object::salvage(kind, json).ok().filter(&is_wanted) {
+                room.take(kind, weight)?;
                 found.insert(object);
             }
+            Ok(())
         };
         let selection = Selection {
-            namespace: lane.namespace.as_deref(),
-            labels: &lane.labels,
-            fields: if lane.kind == Kind::Event {
+            namespace: need.namespace.as_deref(),
+            labels: match &need.which {
+                Which::Labelled(selector) => selector,
+                _ => "",
+            },
+            fields: if kind == Kind::Event {
                 "type=Warning"
             } else {
                 ""
             },
-            kind: lane.kind,
+            kind,
         };
         match self.api.list(selection, keep).await {
-            Err(error) if error.cause != Cause::NotFound => Err(Error::Api(lane.kind, error)),
+            Ok(Err(error)) => Err(error),
+            Err(error) if error.cause != Cause::NotFound => Err(Error::Api(kind, error)),
             _ => Ok(found),
         }
     }

@@ -1,11 +1,19 @@
 //! Where the facts come from: files, the server's watches, or a command's own reads of a cluster.
 
 mod cache;
+mod discovery;
 mod live;
+pub mod mirror;
+mod shares;
 mod snapshot;
 mod watched;
 
-pub use self::{snapshot::Snapshot, watched::Watched};
+pub use self::{
+    discovery::{Discovery, discover},
+    shares::{Share, Shares},
+    snapshot::Snapshot,
+    watched::Watched,
+};
 use crate::{
     cluster,
     fluid::{Kind, object::Object},
@@ -26,4 +34,6 @@ pub enum Error {
     Malformed(String),
     #[error("{0} objects couldn't be read in time")]
     Late(Kind),
+    #[error("its {0} objects are too large to read them all")]
+    Heavy(Kind),
 }

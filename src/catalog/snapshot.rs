@@ -4,7 +4,10 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{Error, Source, live::Reader};
+use super::{
+    Error, Source,
+    live::{Reader, Room},
+};
 use crate::{
     cluster::{Api, Cause},
     fluid::{Kind, object::Object},
@@ -30,7 +33,7 @@ type Scope = (Kind, Option<String>);
 impl Snapshot {
     pub fn new(api: Api) -> Self {
         Self {
-            reader: Reader::new(api.clone()),
+            reader: Reader::new(api.clone(), usize::MAX),
             api,
             state: Mutex::default(),
         }
@@ -67,7 +70,7 @@ impl Source for Snapshot {
             },
             _ => need.clone(),
         };
-        let found = match self.reader.read(&wide, 0).await {
+        let found = match self.reader.read(&wide, 0, &Room::new(usize::MAX)).await {
             Err(error) if error.is_refusal() => {
                 // A Role has no reason to name a kind that isn't installed.
                 if self.api.serves(need.kind).await != Ok(false) {

@@ -3,27 +3,46 @@
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
 use parking_lot::RwLock;
-use tokio::sync::Notify;
-use tracing::{info, warn};
+use prometheus::IntCounter;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
+use tracing::warn;
 
 use super::{
     Error, Source,
-    cache::{Cache, Health},
-    live::Reader,
+    cache::{Cache, DELIVERY},
+    live::{Reader, Room},
+    mirror::{self, Budget, Health, Mirror},
 };
 use crate::{
-    cluster::{self, Api, Cause, Selection, Update, Watch},
+    cluster::{Api, Selection, Watch},
     fluid::{Key, Kind, object::Object},
+    k8s::weight,
     rules::{Facts, Need},
-    telemetry::metrics::{self, Lookup, Metrics, WatchMetrics},
+    telemetry::metrics::{self, Lookup, Metrics},
 };
+
+/// The most that a namespace's object may weigh in the cache, and that a light review may read live.
+const LIGHT: usize = 256 << 10;
+/// The most that a heavy review may read live.
+const HEAVY: usize = 32 << 20;
 
 pub struct Watched {
     api: Api,
     cache: RwLock<Cache>,
+    budget: Budget,
     reader: Arc<Reader>,
     installed: BTreeMap<Kind, Notify>,
     metrics: Arc<Metrics>,
+}
+
+/// The cluster as one review may read it.
+pub struct Reads<'a> {
+    watched: &'a Watched,
+    is_heavy: bool,
+    room: Room,
 }
 
 impl Watched {
@@ -31,7 +50,8 @@ impl Watched {
         Arc::new(Self {
             api: api.clone(),
             cache: RwLock::default(),
-            reader: Reader::new(api.clone()),
+            budget: Budget::default(),
+            reader: Reader::new(api.clone(), LIGHT),
             installed: Kind::fluid().map(|kind| (kind, Notify::new())).collect(),
             metrics,
         })
@@ -43,37 +63,28 @@ impl Watched {
         Kind::fluid().all(|kind| cache.health(kind).is_some())
     }
 
+    pub fn reads(&self, is_heavy: bool) -> Reads<'_> {
+        let room = Room::new(if is_heavy { HEAVY } else { LIGHT });
+        Reads {
+            watched: self,
+            is_heavy,
+            room,
+        }
+    }
+
     /// Notes that the creation of `object` has been admitted, which also shows that its CRD is there.
-    pub fn anticipate(&self, object: &Object) {
-        let mut cache = self.cache.write();
-        cache.anticipate(object);
-        if let (Some(Health::NotInstalled), Some(installed)) = (
-            cache.health(object.kind()),
-            self.installed.get(&object.kind()),
-        ) {
+    pub fn expect(&self, object: &Object) {
+        let (mut cache, kind) = (self.cache.write(), object.kind());
+        cache.expect(object);
+        if let (Some(Health::NotInstalled), Some(installed)) =
+            (cache.health(kind), self.installed.get(&kind))
+        {
             installed.notify_one();
         }
     }
 
-    pub async fn tidy(self: Arc<Self>) -> Infallible {
-        loop {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            self.cache.write().forget_unfulfilled();
-        }
-    }
-
     pub async fn follow(self: Arc<Self>, kind: Kind) -> Infallible {
-        let mut follower = Follower {
-            kind,
-            cache: &self.cache,
-            metrics: self.metrics.watch(kind),
-            trouble: None,
-        };
-        // `rate()` misses the first increase of a series that didn't exist before it.
-        for cause in Cause::ALL {
-            follower.metrics.errors(explain(cause).0);
-        }
-        // Patches are made from these kinds with no live read, so their silence must show sooner.
+        // Patches that fail closed are made from these kinds, so their silence must show sooner.
         let feeds_patches = matches!(
             kind,
             Kind::CacheRuntime | Kind::CacheRuntimeClass | Kind::Dataset
@@ -85,131 +96,108 @@ impl Watched {
             seconds: if feeds_patches { 15 } else { 30 },
             installed: self.installed.get(&kind).unwrap_or(&never),
         };
-        watch.follow(|update| follower.apply(update)).await
+        let metrics = self.metrics.watch(kind);
+        let shelf = Shelf {
+            kind,
+            cache: &self.cache,
+            rebuilds: metrics.rebuilds.clone(),
+        };
+        mirror::follow(watch, &self.budget, metrics, shelf).await
     }
-}
 
-impl Facts for Watched {
-    fn find(&self, need: &Need) -> Option<Vec<Object>> {
-        let found = self.cache.read().find(need)?;
-        self.metrics.lookup(
-            need.kind,
-            metrics::Source::Cache,
-            Lookup::of::<()>(Ok(!found.is_empty())),
-        );
+    fn cached(&self, need: &Need, cache: &Cache) -> Option<Vec<Object>> {
+        let found = cache.find(need)?;
+        let result = Lookup::of::<()>(Ok(!found.is_empty()));
+        self.metrics
+            .lookup(need.kind, metrics::Source::Cache, result);
         Some(found)
     }
 }
 
-impl Source for Watched {
+impl Facts for Reads<'_> {
+    fn find(&self, need: &Need) -> Option<Vec<Object>> {
+        let cache = Some(self.watched.cache.read()).filter(|cache| !cache.is_due(need))?;
+        self.watched.cached(need, &cache)
+    }
+}
+
+impl Source for Reads<'_> {
     async fn fetch(&self, need: &Need) -> Result<Vec<Object>, Error> {
-        let stored = self.cache.read().count(need.kind);
-        let found = self.reader.read(need, stored).await;
-        let result = Lookup::of(found.as_ref().map(|found| !found.is_empty()));
-        self.metrics
-            .lookup(need.kind, metrics::Source::Live, result);
+        let (
+            Watched {
+                cache,
+                reader,
+                metrics,
+                ..
+            },
+            start,
+        ) = (self.watched, Instant::now());
+        while cache.read().is_due(need) && start.elapsed() < DELIVERY {
+            sleep(Duration::from_millis(2)).await;
+        }
+        let (delivered, stored) = {
+            let cache = cache.read();
+            let stored = if cache.is_partial(need) {
+                usize::MAX
+            } else {
+                cache.count(need.kind)
+            };
+            (self.watched.cached(need, &cache), stored)
+        };
+        if let Some(delivered) = delivered {
+            return Ok(delivered);
+        }
+        let found = if self.is_heavy {
+            reader.read_alone(need, &self.room).await
+        } else {
+            reader.read(need, stored, &self.room).await
+        };
+        if !matches!(found, Err(Error::Heavy(_))) {
+            let result = Lookup::of(found.as_ref().map(|found| !found.is_empty()));
+            metrics.lookup(need.kind, metrics::Source::Live, result);
+        }
         found
     }
 }
 
-struct Follower<'a> {
+/// One kind's part of the cache.
+struct Shelf<'a> {
     kind: Kind,
     cache: &'a RwLock<Cache>,
-    metrics: WatchMetrics,
-    /// What is wrong, while something is.
-    trouble: Option<Cause>,
+    rebuilds: IntCounter,
 }
 
-impl Follower<'_> {
-    fn apply(&mut self, update: Update<'_>) {
-        match update {
-            Update::Listing => self.cache.write().begin_list(self.kind),
-            Update::Listed => self.cache.write().finish_list(self.kind),
-            Update::Put(key, json) => self.put(key, json),
-            Update::Deleted(key) => self.cache.write().remove(self.kind, key),
-            Update::Current => self.recover(),
-            Update::Broken(error) => self.fail(error),
+impl Mirror for Shelf<'_> {
+    fn put(&mut self, key: &Key, json: &str, room: usize) -> Option<usize> {
+        let weight = weight::of_stored(json);
+        if self.kind.is_namespaced() && weight > room.min(LIGHT) {
+            return None;
         }
-        self.metrics.set_size(self.cache.read().count(self.kind));
-    }
-
-    fn put(&self, key: Key, json: &str) {
-        // Its predecessor would be stale.
         let Ok(object) = Object::salvage(self.kind, json) else {
-            return self.cache.write().remove(self.kind, key);
+            // Its predecessor would be stale.
+            self.remove(key);
+            return Some(0);
         };
-        let damage = object
-            .metadata()
-            .unreadable
-            .first()
-            .map(|(field, _)| field.to_string());
         if self.cache.write().put(&object) {
-            self.metrics.rebuilds.inc();
-            if let Some(field) = damage {
-                warn!(kind = self.kind.name(), object = %key, field, "malformed; what needs this field can't be patched or checked");
+            self.rebuilds.inc();
+            if let Some((path, _)) = object.metadata().unreadable.first() {
+                warn!(kind = self.kind.name(), object = %key, field = path.to_string(), "malformed; what needs this field can't be patched or checked");
             }
         }
+        Some(weight)
     }
 
-    fn recover(&mut self) {
-        let mut cache = self.cache.write();
-        if self.trouble.take().is_some() || cache.health(self.kind).is_none() {
-            info!(
-                kind = self.kind.name(),
-                objects = cache.count(self.kind),
-                "cache is current"
-            );
-        }
-        cache.set_health(self.kind, Health::Current);
-        self.metrics.set_health(Some(true));
+    fn remove(&mut self, key: &Key) {
+        self.cache.write().remove(self.kind, key);
     }
 
-    fn fail(&mut self, error: &cluster::Error) {
-        let (kind, (reason, meaning)) = (self.kind.name(), explain(error.cause));
-        let resource = format!("{}.{}", self.kind.plural(), self.kind.group());
-        let is_news = self.trouble.replace(error.cause) != Some(error.cause);
-        // No released Fluid has every kind, so this is a normal state.
-        let is_absent = error.cause == Cause::NotFound;
-        self.cache.write().set_health(
-            self.kind,
-            if is_absent {
-                Health::NotInstalled
-            } else {
-                Health::Stale
-            },
-        );
-        self.metrics.set_health((!is_absent).then_some(false));
-        if is_news || !is_absent {
-            self.metrics.errors(reason).inc();
-        }
-        if is_news && is_absent {
-            info!(kind, resource, reason, "{meaning}");
-        } else if is_news {
-            warn!(
-                kind,
-                resource,
-                reason,
-                error = error.to_string(),
-                "{meaning}"
-            );
-        }
+    fn set_partial(&mut self, namespace: &str, is_partial: bool) {
+        self.cache
+            .write()
+            .set_partial(self.kind, namespace, is_partial);
     }
-}
 
-/// The metric's `reason`, and the log's message.
-fn explain(cause: Cause) -> (&'static str, &'static str) {
-    match cause {
-        Cause::NotFound => (
-            "crd_missing",
-            "this kind isn't installed; it will be watched once it is",
-        ),
-        Cause::Forbidden => (
-            "forbidden",
-            "not allowed to watch; check the ClusterRole and its binding",
-        ),
-        Cause::Unreachable => ("unreachable", "watch broke; reading live until it is back"),
-        Cause::Silent => ("silent", "watch went silent; reading live until it is back"),
-        Cause::Expired => ("expired", "watch ended; listing again"),
-        Cause::Conflict | Cause::Other => ("other", "watch failed; reading live until it is back"),
+    fn set_health(&mut self, health: Health) {
+        self.cache.write().set_health(self.kind, health);
     }
 }

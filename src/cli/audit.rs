@@ -1,8 +1,10 @@
 //! `fluid-admission audit`.
 
+use crate::fluid::version::Version;
 use crate::rules::Policy;
 use std::process::ExitCode;
 
+use super::policy::FluidArgs;
 use super::{COULD_NOT_RUN, ClusterArgs, FOUND, Output};
 use crate::{commands::audit, rules::Setting};
 
@@ -50,6 +52,13 @@ pub struct Args {
 
     #[command(flatten)]
     cluster: ClusterArgs,
+
+    /// Report only what would be newly wrong after upgrading Fluid to this version
+    #[arg(long, value_name = "VERSION", value_parser = super::policy::release)]
+    upgrade_to: Option<Version>,
+
+    #[command(flatten)]
+    fluid: FluidArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -63,8 +72,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         fix: args.fix,
         stuck_after: args.stuck_after.into(),
         policy: Policy {
-            modes: args.rules.into_iter().collect(),
-            ..Policy::default()
+            upgrade_to: args.upgrade_to,
+            ..args.fluid.policy(args.rules)
         },
     };
     let audited = audit::run(api, options).await?;

@@ -1,11 +1,13 @@
 //! `fluid-admission check`.
 
+use crate::fluid::version::Version;
 use crate::rules::Policy;
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 
 use super::FOUND;
+use super::policy::FluidArgs;
 use crate::{
     commands::{
         check::Check,
@@ -74,6 +76,13 @@ pub struct Args {
     /// The address of this project's docs folder, for the links in SARIF output
     #[arg(long, value_name = "URL", env = "FLUID_ADMISSION_DOCS_URL", value_parser = absolute_url)]
     docs_url: Option<String>,
+
+    /// Report only what would be newly wrong after upgrading Fluid to this version
+    #[arg(long, value_name = "VERSION", value_parser = super::policy::release)]
+    upgrade_to: Option<Version>,
+
+    #[command(flatten)]
+    fluid: FluidArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -111,8 +120,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         blanks,
         schemas,
         policy: Policy {
-            modes: args.rules.into_iter().collect(),
-            ..Policy::default()
+            upgrade_to: args.upgrade_to,
+            ..args.fluid.policy(args.rules)
         },
         is_namespace_assumed: args.namespace.is_none(),
         has_previews: !args.quiet && matches!(args.output, Format::Text | Format::Json),

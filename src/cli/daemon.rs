@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Context;
 use tokio::net::{TcpListener, TcpSocket};
 
+use super::policy::FluidArgs;
 use crate::{
     rules::{Policy, Setting},
     telemetry::logs,
@@ -50,22 +51,19 @@ pub struct DaemonArgs {
         default_value = "info"
     )]
     log_level: tracing::Level,
+
+    #[command(flatten)]
+    fluid: FluidArgs,
 }
 
 impl DaemonArgs {
-    /// Starts logging. Returns the admin port's socket and the rules' modes.
+    /// Starts logging. Returns the admin port's socket and the policy.
     pub fn start(self) -> anyhow::Result<(TcpListener, Policy)> {
         logs::init(self.log_format, self.log_level)?;
         // A container may start with a soft limit of 1,024 files, which is fewer than the connections.
         rlimit::increase_nofile_limit(4096)?;
         let admin = bind("--admin-listen", self.admin_listen)?;
-        Ok((
-            admin,
-            Policy {
-                modes: self.rules.into_iter().collect(),
-                ..Policy::default()
-            },
-        ))
+        Ok((admin, self.fluid.policy(self.rules)))
     }
 }
 

@@ -1,13 +1,13 @@
 //! `fluid-admission explain`.
 
-use crate::rules::Policy;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
+use super::policy::FluidArgs;
 use super::{ClusterArgs, FOUND, Output};
 use crate::{
-    catalog::Snapshot,
+    catalog::{Snapshot, discover},
     commands::explain,
     fluid::{GROUP, Key, Kind, kind::View},
     k8s::syntax::is_dns_subdomain,
@@ -64,6 +64,9 @@ pub struct Args {
 
     #[command(flatten)]
     cluster: ClusterArgs,
+
+    #[command(flatten)]
+    fluid: FluidArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -73,11 +76,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.namespace.as_deref().unwrap_or(api.default_namespace()),
         name,
     );
-    let policy = Policy {
-        modes: args.rules.into_iter().collect(),
-        ..Policy::default()
-    };
-    let explanation = explain::run(&Snapshot::new(api), kind, &key, &policy).await?;
+    let (cluster, mut policy) = (Snapshot::new(api), args.fluid.policy(args.rules));
+    discover(&cluster, &mut policy.fluid).await;
+    let explanation = explain::run(&cluster, kind, &key, &policy).await?;
     super::print(&explanation, args.output)?;
     Ok(if explanation.healthy {
         ExitCode::SUCCESS

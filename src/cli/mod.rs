@@ -5,6 +5,7 @@ mod check;
 mod daemon;
 mod explain;
 mod hint;
+mod policy;
 mod serve;
 mod sync;
 mod tasks;

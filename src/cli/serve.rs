@@ -11,7 +11,7 @@ use super::{
     tasks::Tasks,
 };
 use crate::{
-    catalog::Watched,
+    catalog::{Discovery, Watched},
     cluster::Api,
     fluid::{Key, Kind, live::REGISTRATION_NAME},
     manifests,
@@ -19,6 +19,7 @@ use crate::{
         offline::Offline,
         reviewer::{Origin, Reviewer},
     },
+    rules::{Mode, RULES},
     server::{
         Server, Signals, Sockets,
         tls::{self, Resolver, files::Files, managed},
@@ -152,8 +153,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let (listen, admin) = (sockets.webhook.local_addr()?, sockets.admin.local_addr()?);
 
+    for rule in RULES.iter().filter(|rule| rule.default == Mode::Deny) {
+        metrics.expect_denials_by(rule.id);
+    }
+    let discovery = Arc::new(Discovery::new(policy.clone(), Arc::clone(&metrics)));
     let mut tasks = Tasks::default();
-    let (reviewer, recorder, hint) = if args.objects.is_empty() {
+    let (origin, recorder, hint) = if args.objects.is_empty() {
         let api = args
             .cluster
             .connect()
@@ -167,17 +172,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 Arc::clone(&watched).follow(kind),
             );
         }
-        tasks.spawn("the cache's upkeep", Arc::clone(&watched).tidy());
+        tasks.spawn(
+            "the watch of Fluid's controllers",
+            Arc::clone(&discovery).follow(api.clone()),
+        );
         let (recorder, sending) = Recorder::new(api, Arc::clone(&metrics));
         tasks.spawn("the sending of Events", sending);
-        (
-            Reviewer {
-                origin: Origin::Cluster(watched),
-                policy,
-            },
-            Some(recorder),
-            None,
-        )
+        (Origin::Cluster(watched), Some(recorder), None)
     } else {
         let documents = manifests::read(&args.objects, "default")?;
         let offline = Offline::new(&documents, policy)?;
@@ -193,14 +194,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             files.follow(Arc::clone(&certificate), Arc::clone(&metrics))?,
         );
         let hint = hint::curl(&offline, listen, &args.tls.tls_cert);
-        (
-            Reviewer {
-                origin: Origin::Files(offline.objects),
-                policy: offline.policy,
-            },
-            None,
-            hint,
-        )
+        (Origin::Files(offline.objects), None, hint)
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %listen, %admin, "listening");
     if let Some(hint) = hint {
@@ -213,7 +207,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 
     let server = Server {
-        reviewer,
+        reviewer: Reviewer { origin, discovery },
         metrics,
         recorder,
         certificate,

@@ -4,6 +4,7 @@ use std::{num::NonZeroU16, process::ExitCode, sync::Arc};
 
 use super::{ClusterArgs, daemon::DaemonArgs, tasks::Tasks};
 use crate::{
+    catalog::Discovery,
     commands::sync::{Controller, KINDS, Options},
     server::{self, Signals},
     telemetry::metrics::Metrics,
@@ -47,15 +48,17 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (socket, policy) = args.daemon.start()?;
     let (signals, metrics) = (Signals::listen()?, Arc::new(Metrics::bare()?));
+    let discovery = Arc::new(Discovery::new(policy, Arc::clone(&metrics)));
     let options = Options {
         rate: args.rate,
         namespace_selector: args.namespace_selector.unwrap_or_default(),
-        policy,
+        discovery: Arc::clone(&discovery),
     };
     let api = args.cluster.connect().await?;
-    let (controller, work) = Controller::new(api, options, Arc::clone(&metrics))?;
+    let (controller, work) = Controller::new(api.clone(), options, Arc::clone(&metrics))?;
 
     let mut tasks = Tasks::default();
+    tasks.spawn("the watch of Fluid's controllers", discovery.follow(api));
     tasks.spawn("the work queue", work);
     tasks.spawn("the counting of pods", Arc::clone(&controller).count());
     for kind in KINDS {

@@ -3,6 +3,7 @@
 
 mod dry_run;
 mod error;
+mod page;
 mod paths;
 mod watch;
 
@@ -12,8 +13,8 @@ use futures_util::{AsyncBufReadExt, Stream, TryStreamExt};
 use http::{Method, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::api::{ListParams, WatchParams};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use self::{
     dry_run::DryRun,
@@ -63,20 +64,6 @@ pub enum Change<'a> {
         object: Value,
         manager: &'a str,
     },
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: PageMetadata,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PageMetadata {
-    resource_version: String,
-    r#continue: String,
 }
 
 impl Api {
@@ -141,12 +128,12 @@ impl Api {
         }
     }
 
-    /// Passes each object to `each`, a page at a time, and returns the list's resource version.
-    pub async fn list(
+    /// Passes each object to `each`, until that fails. Returns the list's resource version.
+    pub async fn list<E>(
         &self,
         selection: Selection<'_>,
-        mut each: impl FnMut(&RawValue),
-    ) -> Result<String, Error> {
+        mut each: impl FnMut(&str) -> Result<(), E>,
+    ) -> Result<Result<String, E>, Error> {
         let requests = selection.requests()?;
         let mut params = ListParams::default()
             .limit(PAGE_SIZE)
@@ -160,13 +147,13 @@ impl Api {
                     .try_into()
                     .map_err(http::Error::from)?,
             );
-            let text = self.call(request).await?;
-            let page: Page<'_> = serde_json::from_str(&text)?;
-            page.items.into_iter().flatten().for_each(&mut each);
-            if page.metadata.r#continue.is_empty() {
-                return Ok(page.metadata.resource_version);
+            let body = tokio::time::timeout(CALL_TIMEOUT, self.0.request_stream(request)).await??;
+            match page::read(body, &mut each).await? {
+                Ok(page) if !page.r#continue.is_empty() => {
+                    params.continue_token = Some(page.r#continue);
+                }
+                last => return Ok(last.map(|page| page.resource_version)),
             }
-            params.continue_token = Some(page.metadata.r#continue);
         }
     }
 

@@ -30,10 +30,11 @@ pub struct Watch<'a> {
 }
 
 pub enum Update<'a> {
-    /// Every object will now be put.
+    /// Every object will now be added.
     Listing,
     Listed,
-    Put(Key, &'a str),
+    Added(Key, &'a str),
+    Modified(Key, &'a str),
     Deleted(Key),
     /// Nothing has been missed.
     Current,
@@ -71,7 +72,7 @@ struct HeadMetadata {
 }
 
 /// An object's key and version.
-fn head(json: &RawValue) -> Result<(Key, String), Error> {
+fn head(json: &str) -> Result<(Key, String), Error> {
     let Head {
         metadata:
             HeadMetadata {
@@ -79,7 +80,7 @@ fn head(json: &RawValue) -> Result<(Key, String), Error> {
                 namespace,
                 resource_version,
             },
-    } = serde_json::from_str(json.get())?;
+    } = serde_json::from_str(json)?;
     Ok((Key { namespace, name }, resource_version))
 }
 
@@ -121,12 +122,13 @@ impl Watch<'_> {
 
     async fn list(&self, tell: &mut impl FnMut(Update<'_>)) -> Result<String, Error> {
         tell(Update::Listing);
-        let put = |item: &RawValue| {
+        let add = |item: &str| {
             if let Ok((key, _)) = head(item) {
-                tell(Update::Put(key, item.get()));
+                tell(Update::Added(key, item));
             }
+            Ok::<_, Infallible>(())
         };
-        let version = self.api.list(self.selection, put).await?;
+        let Ok(version) = self.api.list(self.selection, add).await?;
         tell(Update::Listed);
         Ok(version)
     }
@@ -161,9 +163,10 @@ impl Watch<'_> {
                 return Err(serde_json::from_str::<kube::core::Status>(object.get())?.into());
             }
             let key;
-            (key, *version) = head(object)?;
+            (key, *version) = head(object.get())?;
             match r#type {
-                EventType::Added | EventType::Modified => tell(Update::Put(key, object.get())),
+                EventType::Added => tell(Update::Added(key, object.get())),
+                EventType::Modified => tell(Update::Modified(key, object.get())),
                 EventType::Deleted => tell(Update::Deleted(key)),
                 EventType::Bookmark | EventType::Error => {}
             }

@@ -16,7 +16,8 @@ pub const DEFAULT_NAMESPACE: &str = "fluid-system";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Installation {
     /// What `--fluid-version` says, unless that is `auto`.
-    pub stated: Option<Version>,
+    stated: Option<Version>,
+    pub namespace: String,
     controllers: BTreeMap<String, Deployed>,
 }
 
@@ -39,24 +40,42 @@ pub struct Found {
     pub changed: Vec<&'static str>,
 }
 
-/// Each setting's variable, and the values that keep it at the default.
-const VARIABLES: [(Setting, &str, &[&str]); 4] = [
+type IsChanged = fn(&str) -> bool;
+
+/// Each setting's variable. Where that is absent, Fluid takes the default.
+const VARIABLES: [(Setting, &str, IsChanged); 4] = [
     (
         Setting::AlluxioMountsInConfigMap,
         "ALLUXIO_MOUNT_CONFIG_STORAGE",
-        &["configmap"],
+        |value| value != "configmap",
     ),
-    (Setting::JindoCache, "JINDO_ENGINE_TYPE", &["jindocache"]),
-    (Setting::NoSharedPullSecrets, "IMAGE_PULL_SECRETS", &[""]),
+    (Setting::JindoCache, "JINDO_ENGINE_TYPE", |value| {
+        ["jindo", "jindofsx"].contains(&value)
+    }),
+    (
+        Setting::NoSharedPullSecrets,
+        "IMAGE_PULL_SECRETS",
+        |value| !value.is_empty(),
+    ),
     (
         Setting::ThinConfigInConfigMap,
         "THIN_FUSE_CONFIG_STORAGE",
-        &["configmap"],
+        |value| value != "configmap",
     ),
 ];
 
 impl Installation {
-    /// Takes note of a Deployment in Fluid's namespace, if it is one of the controllers.
+    pub const NEWER: &str = "this Fluid is newer than this build of fluid-admission, so it is judged as 1.1 with the fixes that are known";
+
+    pub fn new(namespace: String, stated: Option<Version>) -> Self {
+        Self {
+            stated,
+            namespace,
+            controllers: BTreeMap::new(),
+        }
+    }
+
+    /// Takes note of a Deployment, if it is one of the controllers. A tenant could make one elsewhere.
     pub fn insert(&mut self, deployment: &Workload) {
         let name = &deployment.metadata.name;
         let containers = &deployment.spec.template.spec.containers;
@@ -67,7 +86,7 @@ impl Installation {
         let Some(manager) = manager.or(containers.first()) else {
             return;
         };
-        if !Controller::names().contains(name) {
+        if deployment.metadata.namespace != self.namespace || !Controller::names().contains(name) {
             return;
         }
         let image = manager.field("image");
@@ -78,11 +97,10 @@ impl Installation {
             .and_then(|image| image.split_once(':'))
             .unwrap_or_default()
             .1;
-        let changed = VARIABLES.iter().filter(|(_, variable, defaults)| {
+        let changed = VARIABLES.iter().filter(|(_, variable, is_changed)| {
             let set = manager.env.iter().rfind(|own| own.name == *variable);
             set.is_some_and(|set| {
-                let value = set.rest.get("value").value();
-                !defaults.contains(&value.as_str().unwrap_or_default())
+                is_changed(set.rest.get("value").value().as_str().unwrap_or_default())
             })
         });
         let deployed = Deployed {

@@ -8,10 +8,21 @@ use serde::{Deserialize, Deserializer, de::MapAccess};
 use super::{Key, Kind};
 use crate::k8s::{path::Path, pod_metadata::Section};
 
+pub const ACCEPT: &str = "admission.fluid.io/accept";
+/// A label of a namespace.
+pub const MODE: &str = "admission.fluid.io/mode";
 pub const SKIP: &str = "admission.fluid.io/skip";
 pub const WAIT_FOR_RUNTIME: &str = "admission.fluid.io/wait-for-runtime";
 pub const DATA_OPERATIONS: &str = "admission.fluid.io/data-operations";
 pub const WOKEN_AT: &str = "admission.fluid.io/woken-at";
+/// Why a field is [unreadable](Metadata::unreadable), if not for its type.
+pub const TOO_LARGE: &str = "the object is too large";
+const KEPT_PREFIXES: [&str; 4] = [
+    "admission.",
+    "argocd.argoproj.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "meta.helm.sh/",
+];
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
@@ -25,12 +36,13 @@ pub struct Metadata {
     pub uid: String,
     pub deletion_timestamp: Option<String>,
     pub annotations: Annotations,
+    pub labels: Incidental<Annotations>,
     pub creation_timestamp: Incidental<Option<String>>,
     pub generation: Incidental<u64>,
     pub resource_version: Incidental<String>,
     pub finalizers: Incidental<Vec<String>>,
     pub owner_references: Incidental<Vec<Owner>>,
-    /// The fields that had the wrong type and were left out, each with the reason.
+    /// The fields that were left out for their type or size, each with the reason.
     #[serde(skip)]
     pub unreadable: Vec<(Path, String)>,
 }
@@ -118,7 +130,8 @@ impl Metadata {
     }
 }
 
-/// Those addressed to us or to Fluid, and Helm's. Others can be large, and aren't kept.
+/// The annotations or labels that are addressed to the webhook or to Fluid, or that name a release.
+/// Others can be large, and aren't kept.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Annotations(Vec<(String, String)>);
 
@@ -163,10 +176,7 @@ impl<'de> serde::de::Visitor<'de> for Annotations {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
         while let Some(key) = entries.next_key::<String>()? {
-            if key.contains("fluid")
-                || key.starts_with("admission.")
-                || key.starts_with("meta.helm.sh/")
-            {
+            if key.contains("fluid") || KEPT_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
                 self.0.push((key, entries.next_value()?));
             } else {
                 entries.next_value::<serde::de::IgnoredAny>()?;

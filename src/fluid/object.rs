@@ -11,11 +11,14 @@ use super::{
     dataset::Dataset,
     kind::View,
     live::{Bare, Claim, CsiNode, EndpointSlice, Event, Pod, Registration, Workload},
-    meta::Metadata,
+    meta::{Metadata, TOO_LARGE},
     operation::DataOperation,
     runtime::{Profile, Runtime},
 };
-use crate::k8s::decode::{self, Mistyped};
+use crate::k8s::{
+    decode::{self, Mistyped},
+    weight,
+};
 
 /// The view of one or more kinds.
 pub trait Resource: 'static {
@@ -93,9 +96,27 @@ views!(
 impl Object {
     /// Reads what it can. A field of the wrong type is left out, and noted in the metadata.
     pub fn salvage(kind: Kind, text: &str) -> Result<Self, Mistyped> {
-        let read = |text: &str| Self::read(kind, &mut serde_json::Deserializer::from_str(text));
-        let (mut object, unreadable) = decode::salvage(text, read)?;
-        object.metadata_mut().unreadable = unreadable;
+        let (mut object, unreadable) = decode::salvage(text, |text| Self::parse(kind, text))?;
+        object.metadata_mut().unreadable.extend(unreadable);
+        Ok(object)
+    }
+
+    /// As [`Self::read`], but the long lists of an object that is too large are left out and noted.
+    pub fn parse(kind: Kind, text: &str) -> Result<Self, Mistyped> {
+        let (rest, left_out) = kind
+            .is_fluid()
+            .then(|| weight::lighten(text))
+            .flatten()
+            .unzip();
+        let mut object = Self::read(
+            kind,
+            &mut serde_json::Deserializer::from_str(rest.as_deref().unwrap_or(text)),
+        )?;
+        let left_out = left_out.into_iter().flatten();
+        object
+            .metadata_mut()
+            .unreadable
+            .extend(left_out.map(|path| (path, TOO_LARGE.into())));
         Ok(object)
     }
 

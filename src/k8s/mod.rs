@@ -10,3 +10,4 @@ pub mod pod;
 pub mod pod_metadata;
 pub mod quantity;
 pub mod syntax;
+pub mod weight;

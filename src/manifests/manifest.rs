@@ -223,7 +223,7 @@ impl Manifest {
 
     /// Fails if a field has the wrong type.
     pub fn fluid_object(&self) -> Result<Option<Object>, Error> {
-        self.read(|kind| Object::read(kind, &mut serde_json::Deserializer::from_str(&self.json)))
+        self.read(|kind| Object::parse(kind, &self.json))
     }
 
     /// Leaves out a field of the wrong type, as the server does with a stored object.

@@ -11,6 +11,9 @@ use crate::{
     text::{list, quote},
 };
 
+/// For each field in a summary, which goes to two logs.
+const MAX_NAMED: usize = 100;
+
 #[derive(Debug, Default)]
 pub struct Plan {
     pub patch: Patch,
@@ -92,8 +95,11 @@ impl Plan {
         let mut summary = String::with_capacity(256);
         for (field, group) in self.by_field() {
             summary.extend([if summary.is_empty() { "" } else { " " }, field.name()]);
-            for (i, given) in group.iter().enumerate() {
+            for (i, given) in group.iter().enumerate().take(MAX_NAMED) {
                 summary.extend([if i == 0 { "=" } else { "," }, &given.name]);
+            }
+            if group.len() > MAX_NAMED {
+                summary += ",...";
             }
         }
         summary

@@ -6,7 +6,7 @@ use crate::{
     admission::{
         patch::Patch,
         request::Request,
-        response::{Audit, Response},
+        response::{Audit, Denial, Response},
     },
     fluid::{Kind, Timing, cache_runtime::CacheRuntime, meta::Owner},
     mutate::{Plan, Role},
@@ -15,8 +15,7 @@ use crate::{
 };
 
 /// Past this a denial helps nobody; fixing these brings the rest into view.
-const MAX_DENIAL_CHARS: usize = 32 * 1024;
-const MAX_DENIALS: usize = 1000;
+const MAX_DENIAL_BYTES: usize = 32 * 1024;
 
 /// Whom a review is about.
 #[derive(Clone, Copy)]
@@ -25,6 +24,7 @@ pub struct Subject<'a> {
     pub kind: Option<Kind>,
     pub namespace: &'a str,
     pub name: &'a str,
+    pub user: &'a str,
     pub is_dry_run: bool,
 }
 
@@ -35,6 +35,7 @@ impl<'a> Subject<'a> {
             kind: request.kind(),
             namespace: &request.namespace,
             name,
+            user: &request.user_info.username,
             is_dry_run: request.dry_run == Some(true),
         }
     }
@@ -127,37 +128,72 @@ impl Decision {
         }
     }
 
-    pub fn response(&self) -> Response<'_> {
-        let denials: Vec<_> = self
-            .verdict
-            .denials()
-            .take(MAX_DENIALS)
-            .map(Finding::to_string)
-            .collect();
-        let warnings = self
-            .verdict
-            .findings
-            .iter()
-            .filter(|finding| finding.severity == Severity::Warn);
+    pub fn response(&self, subject: &Subject<'_>) -> Response<'_> {
+        let of = |severity| {
+            self.verdict
+                .findings
+                .iter()
+                .filter(move |finding| finding.severity == severity)
+        };
+        // kubectl prints a warning without saying which object drew it.
+        let named = |warning: String| match subject.kind {
+            Some(kind) if kind.is_fluid() => format!("{kind}/{}: {warning}", subject.name),
+            _ => warning,
+        };
         let warnings = self
             .notes
             .iter()
             .cloned()
-            .chain(warnings.map(Finding::to_string));
-        let patched = self
-            .patched
-            .as_ref()
-            .filter(|_| self.outcome() == Outcome::Patched);
-        Response {
-            denial: (!denials.is_empty()).then(|| text::cut(&denials.join("\n"), MAX_DENIAL_CHARS)),
-            patch: self.patch(),
-            warnings: warnings.chain(self.skipped().iter().cloned()).collect(),
-            audit: patched.and_then(|patched| {
-                Some(Audit {
-                    runtime: patched.runtime.as_ref()?.metadata.key().to_string(),
-                    applied: patched.plan.summary(),
-                })
+            .chain(of(Severity::Warn).map(Finding::to_string));
+        let mut audit = Audit {
+            accepted: places(of(Severity::Accepted)),
+            would_deny: places(of(Severity::Warn).filter(|finding| finding.would_deny)),
+            ..Audit::default()
+        };
+        if let (
+            Some(Patched {
+                runtime: Some(runtime),
+                plan,
+                ..
             }),
+            Outcome::Patched,
+        ) = (&self.patched, self.outcome())
+        {
+            (audit.runtime, audit.applied) = (runtime.metadata.key().to_string(), plan.summary());
+        }
+        Response {
+            denial: self.denial(),
+            patch: self.patch(),
+            warnings: warnings
+                .map(named)
+                .chain(self.skipped().iter().cloned())
+                .collect(),
+            warnings_left_out: of(Severity::Warn).map(|finding| finding.left_out).sum(),
+            audit,
         }
     }
+
+    fn denial(&self) -> Option<Denial> {
+        let (mut lines, mut bytes, mut left_out) = (Vec::new(), 0, 0);
+        for denial in self.verdict.denials() {
+            if bytes < MAX_DENIAL_BYTES {
+                let line = denial.to_string();
+                bytes += line.len();
+                lines.push(line);
+            } else {
+                left_out += 1 + denial.left_out;
+            }
+        }
+        lines.extend((left_out > 0).then(|| format!("{left_out} more denials don't fit")));
+        (!lines.is_empty()).then(|| Denial::Forbidden(lines.join("\n")))
+    }
+}
+
+/// Messages quote users' values, so only the rules and the fields go to a log.
+pub fn places<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    text::list(
+        findings
+            .into_iter()
+            .map(|finding| format!("[{}] {}", finding.rule, finding.problem.place())),
+    )
 }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     catalog::{Error, Source},
     fluid::object::Object,
-    rules::{Facts, Need, Verdict},
+    rules::{Facts, Need, Verdict, Which},
 };
 
 pub struct Settled<T> {
@@ -26,10 +26,11 @@ struct Fetched<'a, S> {
 
 impl<S: Source> Facts for Fetched<'_, S> {
     fn find(&self, need: &Need) -> Option<Vec<Object>> {
-        match self.answers.get(need) {
-            Some(Some(Ok(found))) => Some(found.clone()),
-            _ => self.source.find(need),
-        }
+        let answer = |need: &Need| self.answers.get(need)?.as_ref()?.as_ref().ok().cloned();
+        // What has been read live is newer than what a watch has.
+        let live = || answer(&Need::one(need.kind, &need.key()?, Which::Current));
+        let fetched = (!self.answers.is_empty()).then(|| live().or_else(|| answer(need)));
+        fetched.flatten().or_else(|| self.source.find(need))
     }
 }
 

@@ -44,7 +44,7 @@ impl Offline {
         let review = Review::to_mutate(review)?;
         Ok(self
             .decide(&review.question()?)
-            .response()
+            .response(&review.subject())
             .encode(review.subject().uid)?)
     }
 

@@ -223,6 +223,9 @@ fn patch(target: &Target<'_>, judge: &Judge<'_>) -> Result<Decision, Need> {
     }
     let plan = mutate::plan(target, &sources);
 
+    if !plan.problems.is_empty() {
+        judge.observes(&target.runtime.namespace)?;
+    }
     let findings = plan.problems.iter().filter_map(|problem| {
         let problem = problem.clone().at_most(Effect::NeverWorks);
         judge.weigh(

@@ -2,11 +2,11 @@
 
 use tracing::{debug, info, warn};
 
-use super::decision::{Decision, Outcome, Subject};
+use super::decision::{Decision, Outcome, Subject, places};
 use crate::{
     admission::response::Response,
     fluid::{Key, Kind},
-    rules::thinruntime_adoption,
+    rules::{Severity, thinruntime_adoption},
     telemetry::{
         events::{Event, Recorder},
         metrics::Metrics,
@@ -15,6 +15,7 @@ use crate::{
 };
 
 const NAME_CHARS: usize = 253;
+const LINES_PER_REVIEW: usize = 10;
 const EVENTS_PER_REVIEW: usize = 5;
 
 pub fn decided(
@@ -26,7 +27,7 @@ pub fn decided(
 ) {
     log(subject, decision, response);
     for finding in &decision.verdict.findings {
-        metrics.finding(finding.rule, finding.severity.name());
+        metrics.finding(finding.rule, finding.severity.name(), finding.would_deny);
     }
     if let (Some(patched), Outcome::Patched) = (&decision.patched, decision.outcome()) {
         for (field, _) in patched.plan.by_field() {
@@ -49,7 +50,8 @@ fn log(subject: &Subject<'_>, decision: &Decision, response: &Response<'_>) {
         object(subject),
         subject.is_dry_run,
     );
-    if let (Some(patched), Some(audit)) = (&decision.patched, &response.audit) {
+    let (audit, user) = (&response.audit, subject.user);
+    if let (Some(patched), Outcome::Patched) = (&decision.patched, decision.outcome()) {
         let (runtime, role) = (&audit.runtime, patched.role.name());
         info!(
             kind,
@@ -61,25 +63,41 @@ fn log(subject: &Subject<'_>, decision: &Decision, response: &Response<'_>) {
             "patched"
         );
     }
-    for reason in decision.skipped() {
+    for reason in decision.skipped().iter().take(LINES_PER_REVIEW) {
         warn!(kind, object, reason, dry_run, "skipped");
     }
     if !decision.verdict.open.is_empty() {
         let rules = list(decision.verdict.open.iter().map(|open| open.rule));
         warn!(kind, object, rules, dry_run, "some checks were skipped");
     }
-    if !decision.verdict.findings.is_empty() {
-        // Messages quote users' values, so only the rule and the field are logged.
-        let findings = decision.verdict.findings.iter();
-        let findings =
-            list(findings.map(|finding| format!("[{}] {}", finding.rule, finding.problem.place())));
-        if decision.outcome() == Outcome::Denied {
-            warn!(kind, object, findings, dry_run, "denied");
-        } else {
-            info!(kind, object, findings, dry_run, "admitted with warnings");
-        }
-    } else if decision.outcome() == Outcome::Allowed {
-        debug!(kind, object, dry_run, "allowed");
+    if !audit.accepted.is_empty() {
+        info!(
+            kind,
+            object,
+            findings = audit.accepted,
+            user,
+            dry_run,
+            "accepted"
+        );
+    }
+    let findings = decision.verdict.findings.iter();
+    let findings = places(findings.filter(|finding| finding.severity != Severity::Accepted));
+    match decision.outcome() {
+        Outcome::Denied => warn!(kind, object, findings, user, dry_run, "denied"),
+        _ if !audit.would_deny.is_empty() => warn!(
+            kind,
+            object,
+            findings = audit.would_deny,
+            user,
+            dry_run,
+            "would be denied"
+        ),
+        _ if !findings.is_empty() => info!(
+            kind,
+            object, findings, user, dry_run, "admitted with warnings"
+        ),
+        Outcome::Allowed => debug!(kind, object, dry_run, "allowed"),
+        Outcome::Patched | Outcome::Error => {}
     }
 }
 

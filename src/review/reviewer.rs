@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     admission::request::Malformed,
-    catalog::{self, Watched},
-    rules::{Index, Occasion, Policy},
+    catalog::{self, Discovery, Watched},
+    rules::{Facts, Index, Occasion},
     text::list,
 };
 
@@ -22,7 +22,7 @@ const HOLD_STEP: Duration = Duration::from_millis(250);
 
 pub struct Reviewer {
     pub origin: Origin,
-    pub policy: Policy,
+    pub discovery: Arc<Discovery>,
 }
 
 pub enum Origin {
@@ -43,36 +43,40 @@ impl Reviewer {
     pub fn has_started(&self) -> bool {
         match &self.origin {
             Origin::Files(_) => true,
-            Origin::Cluster(cluster) => cluster.has_started(),
+            Origin::Cluster(cluster) => cluster.has_started() && self.discovery.has_started(),
         }
     }
 
+    /// A review that isn't heavy fails with [`catalog::Error::Heavy`] if it turns out to be.
     pub async fn decide(
         &self,
         review: &Review<'_>,
         deadline: Instant,
+        is_heavy: bool,
     ) -> Result<Decision, Failure> {
-        let question = review.question()?;
+        let (question, policy) = (review.question()?, self.discovery.policy());
         let cluster = match &self.origin {
-            Origin::Files(objects) => return Ok(question.decide(objects, &self.policy)),
+            Origin::Files(objects) => return Ok(question.decide(objects, &policy)),
             Origin::Cluster(cluster) => &**cluster,
         };
-        let ask = || {
-            settle(cluster, Some(deadline), |facts| {
-                question.decide(facts, &self.policy)
-            })
+        let ask = async || {
+            let judge = |facts: &dyn Facts| question.decide(facts, &policy);
+            conclude(
+                settle(&cluster.reads(is_heavy), Some(deadline), judge).await,
+                is_heavy,
+            )
         };
         let hold_until = deadline.min(Instant::now() + HOLD);
-        let mut decision = conclude(ask().await)?;
+        let mut decision = ask().await?;
         while decision.may_pass() && Instant::now() + HOLD_STEP < hold_until {
             sleep(HOLD_STEP).await;
-            decision = conclude(ask().await).unwrap_or(decision);
+            decision = ask().await.unwrap_or(decision);
         }
         if let Question::Rules(object, Occasion::Create) = question
             && decision.outcome() != Outcome::Denied
             && !review.subject().is_dry_run
         {
-            cluster.anticipate(object);
+            cluster.expect(object);
         }
         Ok(decision)
     }
@@ -84,7 +88,14 @@ fn conclude(
         result: mut decision,
         causes,
     }: Settled<Decision>,
+    is_heavy: bool,
 ) -> Result<Decision, catalog::Error> {
+    let heavy = causes
+        .iter()
+        .find(|cause| matches!(cause, catalog::Error::Heavy(_)));
+    if let Some(heavy) = heavy.filter(|_| !is_heavy) {
+        return Err(heavy.clone());
+    }
     let verdict = &decision.verdict;
     let mut open = verdict.open.iter().zip(&causes);
     if let Some((_, cause)) = open.find(|(open, _)| open.is_decisive && !verdict.is_decided()) {

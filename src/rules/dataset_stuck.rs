@@ -19,9 +19,12 @@ pub fn lately_woken(dataset: &Dataset, now: Timestamp) -> Option<Timestamp> {
     (now.duration_since(last).abs() < SignedDuration::from_mins(10)).then_some(last)
 }
 
-/// Such a Dataset is stuck if it has no ThinRuntime.
+/// Such a Dataset is stuck if it has no ThinRuntime. One that has opted out is left alone.
 pub fn is_unbound_reference(dataset: &Dataset) -> bool {
-    dataset.is_reference() && dataset.is_not_bound() && !dataset.metadata.is_terminating()
+    dataset.is_reference()
+        && dataset.is_not_bound()
+        && !dataset.metadata.is_terminating()
+        && !dataset.metadata.annotations.skips_patches()
 }
 
 fn forgotten(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {

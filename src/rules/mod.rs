@@ -32,6 +32,7 @@ mod mount_invalid;
 pub mod name_invalid;
 pub mod name_misspelt;
 pub mod not_ready;
+mod object_too_large;
 mod operation_invalid;
 mod operation_unsupported;
 mod option_invalid;
@@ -80,6 +81,7 @@ pub static RULES: &[&Rule] = &[
     &name_invalid::RULE,
     &name_misspelt::RULE,
     &not_ready::RULE,
+    &object_too_large::RULE,
     &operation_invalid::RULE,
     &operation_unsupported::RULE,
     &option_invalid::RULE,

@@ -7,7 +7,7 @@ mod fields;
 
 use serde_json::Value;
 
-use super::{Check::State, Checked, Context, Mode, Rule};
+use super::{Acceptance, Check::State, Checked, Context, Mode, RULES, Rule};
 use crate::{
     fluid::{
         API_VERSION,
@@ -17,7 +17,7 @@ use crate::{
         class::Class,
         dataset::Dataset,
         kind::group_of,
-        meta::{DATA_OPERATIONS, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT},
+        meta::{ACCEPT, DATA_OPERATIONS, Metadata, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT},
         object::Resource,
         operation::DataOperation,
         runtime::{Profile, Runtime},
@@ -39,9 +39,10 @@ pub static RULE: Rule = Rule {
     ],
 };
 
-const ANNOTATIONS: [&str; 4] = [DATA_OPERATIONS, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT];
+const ANNOTATIONS: [&str; 5] = [ACCEPT, DATA_OPERATIONS, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT];
 
 fn annotations<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
+    cx.report_all(unknown_ids(object.metadata()).chain(skips_nothing(object.metadata())));
     for key in object
         .metadata()
         .annotations
@@ -64,6 +65,48 @@ fn annotations<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
         }
     }
     Ok(())
+}
+
+fn unknown_ids(object: &Metadata) -> impl Iterator<Item = Problem> {
+    let ids = || RULES.iter().map(|rule| rule.id);
+    let entries = Acceptance::all(object)
+        .enumerate()
+        .take(Acceptance::MOST + 1);
+    entries.filter_map(move |(i, entry)| {
+        let message = match nearest(entry.rule, ids()) {
+            _ if i == Acceptance::MOST => {
+                format!("only the first {i} entries are read; name fields further up")
+            }
+            Some(id) if id == entry.rule => return None,
+            Some(id) => format!(
+                "there is no rule {}, so this accepts nothing; did you mean {id}?",
+                quote(entry.rule)
+            ),
+            None => format!(
+                "there is no rule {}, so this accepts nothing; `fluid-admission rules` lists them",
+                quote(entry.rule)
+            ),
+        };
+        Some(
+            Problem::new(Path::from("metadata.annotations").key(ACCEPT), message).about(entry.rule),
+        )
+    })
+}
+
+/// On a runtime the annotation turns off patches, and on a Dataset waking too.
+fn skips_nothing(object: &Metadata) -> Option<Problem> {
+    let has_meaning = object.kind.is_runtime() || object.kind == Kind::Dataset;
+    let section = match object.annotations.get(SKIP) {
+        Some(_) if !has_meaning => "annotations",
+        _ => object.labels.get(SKIP).map(|_| "labels")?,
+    };
+    let message = format!(
+        "this turns off no rule here; to accept a rule's findings, annotate {ACCEPT} with its id"
+    );
+    Some(Problem::new(
+        Path::from("metadata").then(section).key(SKIP),
+        message,
+    ))
 }
 
 /// Checks an object's `apiVersion` and `kind`, which may be those of another project.

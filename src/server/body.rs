@@ -1,6 +1,6 @@
-//! Reads a request's body within limits of size, time and memory.
+//! Reads a request's body within limits of size and time, and within its namespace's share of memory.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use axum::{
     body::{BodyDataStream, HttpBody},
@@ -8,24 +8,25 @@ use axum::{
     http::{StatusCode, header},
 };
 use futures_util::StreamExt;
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::{Instant, timeout, timeout_at},
-};
+use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::admission::request::Malformed;
+use crate::{
+    admission::{heading::Heading, request::Malformed},
+    catalog::{Share, Shares},
+    k8s::weight,
+};
 
 const MIB: usize = 1 << 20;
 /// A review can hold two objects of 3 MiB.
 const MAX_BYTES: usize = 8 * MIB;
-/// Up to this size a body needs no reservation. A pod's review is about 10 KiB.
-const SMALL_BYTES: usize = 64 * 1024;
+/// This much is read before a body needs a share. A pod's review is about 10 KiB.
+const FREE_BYTES: usize = 16 * 1024;
 /// More than two objects of etcd's 1.5 MiB can have, at two bytes a value.
 const MAX_VALUES: usize = 1_600_000;
-/// Parsed, a body of tiny values takes many times its size, so only this many are held at once.
-/// A body that has more is parsed alone.
-const VALUES_AT_ONCE: u32 = 200_000;
+/// A review whose body weighs more is heavy: it runs on a thread of its own, one for each namespace.
+const LIGHT_WEIGHT: usize = MIB / 2;
+/// What a light review is charged for the objects that it may read.
+const READS_WEIGHT: usize = 64 * 1024;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -39,7 +40,9 @@ pub enum Rejection {
     TooManyValues,
     #[error("the body didn't arrive whole in time")]
     Incomplete,
-    #[error("too many large reviews are in progress")]
+    #[error(
+        "this namespace has too many reviews in progress, or too large objects, to check this one now; try again"
+    )]
     Busy,
     #[error(transparent)]
     Malformed(#[from] Malformed),
@@ -58,32 +61,42 @@ impl Rejection {
     }
 }
 
-/// Bytes that bodies may hold at once. The largest have their own share, so that they can't keep
-/// out the merely big.
+/// What the reviews in progress may hold, for each namespace and in all. They are taken in this order.
 pub struct Budget {
-    up_to_a_mib: Semaphore,
-    larger: Semaphore,
-    values: Semaphore,
-}
-
-pub struct Body<'a> {
-    pub bytes: Vec<u8>,
-    reservation: Option<SemaphorePermit<'a>>,
-    room_to_parse: Option<SemaphorePermit<'a>>,
+    bytes: Shares,
+    light_weight: Shares,
+    heavy_turns: Shares,
 }
 
 impl Default for Budget {
     fn default() -> Self {
         Self {
-            up_to_a_mib: Semaphore::new(8 * MIB),
-            larger: Semaphore::new(2 * MAX_BYTES),
-            values: Semaphore::new(VALUES_AT_ONCE as usize),
+            bytes: Shares::new(MAX_BYTES, 3 * MAX_BYTES),
+            light_weight: Shares::new(16 * MIB, 48 * MIB),
+            heavy_turns: Shares::new(1, 2),
         }
     }
 }
 
-impl Budget {
-    pub async fn read(&self, request: Request, deadline: Instant) -> Result<Body<'_>, Rejection> {
+/// One review's way through the [`Budget`].
+pub struct Intake<'a> {
+    budget: &'a Budget,
+    pub deadline: Instant,
+    pub heading: Heading,
+    shares: Vec<Share<'a>>,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(budget: &'a Budget, deadline: Instant) -> Self {
+        Self {
+            budget,
+            deadline,
+            heading: Heading::default(),
+            shares: Vec::new(),
+        }
+    }
+
+    pub async fn read(&mut self, request: Request) -> Result<Vec<u8>, Rejection> {
         let is_json = is_json(&request);
         let declared = request.body().size_hint().exact();
         let declared = declared.map(|size| usize::try_from(size).unwrap_or(usize::MAX));
@@ -93,72 +106,86 @@ impl Budget {
         } else if declared > Some(MAX_BYTES) {
             Err(Rejection::TooLarge)
         } else {
-            self.collect(&mut chunks, declared, deadline).await
+            self.collect(&mut chunks, declared.unwrap_or(MAX_BYTES))
+                .await
         };
         if let Err(Rejection::ContentType | Rejection::TooLarge | Rejection::Busy) = body {
             // Closing on a client that is still sending resets the connection, and hides our answer.
             let rest = async { while let Some(Ok(_)) = chunks.next().await {} };
             timeout(DISCARD_TIMEOUT, rest).await.ok();
         }
-        let mut body = body?;
-        if body.reservation.is_some() {
-            let values = count_values(&body.bytes)?
-                .try_into()
-                .unwrap_or(u32::MAX)
-                .min(VALUES_AT_ONCE);
-            body.room_to_parse = timeout_at(deadline, self.values.acquire_many(values))
-                .await
-                .map_err(|_| Rejection::Busy)?
-                .ok();
+        body
+    }
+
+    /// Waits for room to decide a light review. Returns false at once for a heavy one.
+    pub async fn take_light_share(&mut self, body: &[u8]) -> Result<bool, Rejection> {
+        let weight = weight::of(body);
+        if weight <= LIGHT_WEIGHT {
+            self.take(&self.budget.light_weight, weight + READS_WEIGHT)
+                .await?;
         }
-        Ok(body)
+        Ok(weight <= LIGHT_WEIGHT)
+    }
+
+    pub async fn take_heavy_turn(&mut self) -> Result<(), Rejection> {
+        self.take(&self.budget.heavy_turns, 1).await
+    }
+
+    async fn take(&mut self, shares: &'a Shares, amount: usize) -> Result<(), Rejection> {
+        let share = timeout_at(self.deadline, shares.take(&self.heading.namespace, amount));
+        self.shares.push(share.await.map_err(|_| Rejection::Busy)?);
+        Ok(())
     }
 
     async fn collect(
-        &self,
+        &mut self,
         chunks: &mut BodyDataStream,
-        declared: Option<usize>,
-        deadline: Instant,
-    ) -> Result<Body<'_>, Rejection> {
-        let mut body = Body {
-            bytes: Vec::with_capacity(declared.unwrap_or_default().min(SMALL_BYTES)),
-            reservation: None,
-            room_to_parse: None,
-        };
-        let read_deadline = || deadline.min(Instant::now() + READ_TIMEOUT);
-        let mut read_by = read_deadline();
-        while let Some(chunk) = timeout_at(read_by, chunks.next())
-            .await
-            .map_err(|_| Rejection::Incomplete)?
-        {
-            let chunk = chunk.map_err(|_| Rejection::Incomplete)?;
-            let size = body.bytes.len() + chunk.len();
-            if size > MAX_BYTES {
+        most: usize,
+    ) -> Result<Vec<u8>, Rejection> {
+        let mut body = Vec::with_capacity(most.min(FREE_BYTES));
+        let has_ended = self.fill(&mut body, chunks, FREE_BYTES).await?;
+        self.heading = Heading::of(&body);
+        if !has_ended {
+            self.take(&self.budget.bytes, most).await?;
+            body.reserve_exact(most.saturating_sub(body.len()));
+            if !self.fill(&mut body, chunks, MAX_BYTES).await? {
                 return Err(Rejection::TooLarge);
             }
-            if size > SMALL_BYTES && body.reservation.is_none() {
-                let whole = declared.unwrap_or(MAX_BYTES);
-                body.reservation =
-                    Some(self.reserve(whole, deadline).await.ok_or(Rejection::Busy)?);
-                body.bytes
-                    .reserve_exact(whole.saturating_sub(body.bytes.len()));
-                read_by = read_deadline();
-            }
-            body.bytes.extend_from_slice(&chunk);
         }
         Ok(body)
     }
 
-    async fn reserve(&self, bytes: usize, deadline: Instant) -> Option<SemaphorePermit<'_>> {
-        let share = if bytes <= MIB {
-            &self.up_to_a_mib
-        } else {
-            &self.larger
+    /// Reads until the body has more than `limit` bytes. Returns whether it ended first.
+    async fn fill(
+        &self,
+        body: &mut Vec<u8>,
+        chunks: &mut BodyDataStream,
+        limit: usize,
+    ) -> Result<bool, Rejection> {
+        let fill = async {
+            while body.len() <= limit {
+                let Some(chunk) = chunks.next().await else {
+                    return Ok(true);
+                };
+                body.extend_from_slice(&chunk.map_err(|_| Rejection::Incomplete)?);
+            }
+            Ok(false)
         };
-        timeout_at(deadline, share.acquire_many(bytes.try_into().ok()?))
-            .await
-            .ok()?
-            .ok()
+        let by = self.deadline.min(Instant::now() + READ_TIMEOUT);
+        // A body that only had to wait too long isn't at fault.
+        let late = if by == self.deadline && !self.shares.is_empty() {
+            Rejection::Busy
+        } else {
+            Rejection::Incomplete
+        };
+        timeout_at(by, fill).await.unwrap_or(Err(late))
+    }
+}
+
+pub fn check_values(json: &[u8]) -> Result<(), Rejection> {
+    match weight::count_values(json) {
+        (count, _) if count > MAX_VALUES => Err(Rejection::TooManyValues),
+        (_, read) => Ok(read.map_err(Malformed::from)?),
     }
 }
 
@@ -169,49 +196,4 @@ fn is_json(request: &Request) -> bool {
         .and_then(|value| value.to_str().ok());
     let media_type = value.and_then(|value| value.split(';').next());
     media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("application/json"))
-}
-
-fn count_values(json: &[u8]) -> Result<usize, Rejection> {
-    let mut count = 0;
-    match Counter(&mut count).deserialize(&mut serde_json::Deserializer::from_slice(json)) {
-        Ok(()) => Ok(count),
-        Err(_) if count > MAX_VALUES => Err(Rejection::TooManyValues),
-        Err(error) => Err(Malformed::from(error).into()),
-    }
-}
-
-struct Counter<'a>(&'a mut usize);
-
-impl<'de> DeserializeSeed<'de> for Counter<'_> {
-    type Value = ();
-
-    fn deserialize<D: de::Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        *self.0 += 1;
-        if *self.0 > MAX_VALUES {
-            return Err(de::Error::custom("too many values"));
-        }
-        json.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Counter<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any JSON")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Counter(self.0))?.is_some() {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        while fields.next_key::<de::IgnoredAny>()?.is_some() {
-            fields.next_value_seed(Counter(self.0))?;
-        }
-        Ok(())
-    }
-
-    crate::k8s::decode::accept_scalars!();
 }

@@ -9,13 +9,22 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use tokio::time::Instant;
+use tokio::{runtime::Handle, task::block_in_place, time::Instant};
 
-use super::{State, body::Rejection};
+use super::{
+    State,
+    body::{self, Intake, Rejection},
+};
 use crate::{
-    admission::request::Malformed,
+    admission::{
+        heading::Heading,
+        patch::Patch,
+        request::Malformed,
+        response::{self, Denial},
+    },
     catalog,
     fluid::Kind,
+    k8s::syntax::MAX_LABEL,
     review::{
         decision::{Outcome, Subject},
         question::Review,
@@ -23,6 +32,7 @@ use crate::{
         reviewer::Failure,
     },
     telemetry::metrics::{Metrics, Webhook},
+    text::cut,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -79,15 +89,22 @@ async fn serve(state: Arc<State>, webhook: Webhook, request: Request) -> Respons
         kind: None,
         outcome: Outcome::Error,
     };
-    let mut response = answer(&state, request, &mut tally)
-        .await
-        .unwrap_or_else(|rejection| {
-            let (status, reason) = rejection.classify();
-            metrics.rejection(reason);
-            // Not the message, which may quote the body.
-            tracing::warn!(reason, "refused a request");
-            (status, format!("{rejection}\n")).into_response()
-        });
+    let mut intake = Intake::new(
+        &state.bodies,
+        tally.start + time_allowed(request.uri().query()),
+    );
+    let answer = answer(&state, request, &mut intake, &mut tally).await;
+    let mut response = answer.unwrap_or_else(|rejection| {
+        let (_, reason) = rejection.classify();
+        metrics.rejection(reason);
+        // Not the message, which may quote the body.
+        tracing::warn!(
+            reason,
+            namespace = cut(&intake.heading.namespace, MAX_LABEL),
+            "refused a request"
+        );
+        refuse(&rejection, &intake.heading)
+    });
     if state.is_draining() {
         // The API server keeps idle connections for 90 s, and doesn't retry a call that is reset.
         response
@@ -100,11 +117,33 @@ async fn serve(state: Arc<State>, webhook: Webhook, request: Request) -> Respons
 async fn answer(
     state: &State,
     request: Request,
+    intake: &mut Intake<'_>,
     tally: &mut Tally<'_>,
 ) -> Result<Response, Rejection> {
-    let deadline = tally.start + time_allowed(request.uri().query());
-    let body = state.bodies.read(request, deadline).await?;
-    let text = str::from_utf8(&body.bytes).map_err(|_| Malformed::Encoding)?;
+    let (body, deadline) = (intake.read(request).await?, intake.deadline);
+    if intake.take_light_share(&body).await? {
+        match review(state, &body, deadline, false, tally).await {
+            Err(Rejection::Busy) => {}
+            answer => return answer,
+        }
+    }
+    intake.take_heavy_turn().await?;
+    // The runtime moves its other tasks to a new thread, so this one may take its time.
+    block_in_place(|| {
+        body::check_values(&body)?;
+        Handle::current().block_on(review(state, &body, deadline, true, tally))
+    })
+}
+
+/// Fails as busy if what it has to read is too heavy for it.
+async fn review(
+    state: &State,
+    body: &[u8],
+    deadline: Instant,
+    is_heavy: bool,
+    tally: &mut Tally<'_>,
+) -> Result<Response, Rejection> {
+    let text = str::from_utf8(body).map_err(|_| Malformed::Encoding)?;
     let review = match tally.webhook {
         Webhook::Mutate => Review::to_mutate(text)?,
         Webhook::Validate => Review::to_validate(text)?,
@@ -117,11 +156,14 @@ async fn answer(
     };
 
     let (server, mut abandoned) = (&state.server, Abandoned(Some(subject)));
-    let decision = server.reviewer.decide(&review, deadline).await;
+    let decision = server.reviewer.decide(&review, deadline, is_heavy).await;
     abandoned.0 = None;
     let decision = match decision {
         Ok(decision) => decision,
         Err(Failure::Malformed(malformed)) => return Err(malformed.into()),
+        Err(Failure::Unknown(catalog::Error::Heavy(_))) => return Err(Rejection::Busy),
+        // It may have spent its time waiting behind its namespace's other reviews.
+        Err(Failure::Unknown(catalog::Error::Late(_))) if is_heavy => return Err(Rejection::Busy),
         Err(Failure::Unknown(error @ catalog::Error::Late(_))) => {
             return undecided(StatusCode::GATEWAY_TIMEOUT, &error.to_string());
         }
@@ -129,7 +171,7 @@ async fn answer(
             return undecided(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string());
         }
     };
-    let response = decision.response();
+    let response = decision.response(&subject);
     let encoded = match response.encode(subject.uid) {
         Ok(encoded) => encoded,
         Err(error) => return undecided(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
@@ -143,11 +185,35 @@ async fn answer(
         server.recorder.as_ref(),
     );
     tally.outcome = decision.outcome();
-    let json = [(
-        header::CONTENT_TYPE,
-        HeaderValue::from_static("application/json"),
-    )];
-    Ok((json, encoded).into_response())
+    Ok(json(encoded))
+}
+
+/// A tenant can make its own reviews wait. If those failed open, it could store what crashes Fluid.
+fn refuse(rejection: &Rejection, heading: &Heading) -> Response {
+    let patch = Patch::default();
+    let overloaded = response::Response {
+        denial: Some(Denial::Overloaded(rejection.to_string())),
+        ..response::Response::of(&patch)
+    };
+    match (rejection, overloaded.encode(&heading.uid)) {
+        (Rejection::Busy | Rejection::TooLarge | Rejection::TooManyValues, Ok(encoded))
+            if heading.is_fluid_write() =>
+        {
+            json(encoded)
+        }
+        _ => (rejection.classify().0, format!("{rejection}\n")).into_response(),
+    }
+}
+
+fn json(body: Vec<u8>) -> Response {
+    (
+        [(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/json"),
+        )],
+        body,
+    )
+        .into_response()
 }
 
 fn time_allowed(query: Option<&str>) -> Duration {

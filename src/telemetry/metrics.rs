@@ -7,7 +7,7 @@ use prometheus::{
     TextEncoder, core::Collector,
 };
 
-use crate::fluid::Kind;
+use crate::fluid::{Kind, installation::Installation, live::Controller};
 
 const BUCKETS: [f64; 16] = [
     0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.002_5, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5,
@@ -20,6 +20,8 @@ pub struct Metrics {
     duration: HistogramVec,
     patches: IntCounterVec,
     findings: IntCounterVec,
+    would_deny: IntCounterVec,
+    fluid: IntGaugeVec,
     lookups: IntCounterVec,
     rejections: IntCounterVec,
     events: IntCounterVec,
@@ -123,6 +125,16 @@ impl Metrics {
                 &["target", "field"],
             )?,
             findings: counter("findings_total", "What the rules found.", &["rule", "mode"])?,
+            would_deny: counter(
+                "would_deny_total",
+                "Warnings that are denials outside warn mode.",
+                &["rule"],
+            )?,
+            fluid: gauge(
+                "fluid_info",
+                "The version of Fluid that a controller's objects are judged for.",
+                &["controller", "version"],
+            )?,
             lookups: counter(
                 "lookups_total",
                 "Reads of Fluid's objects.",
@@ -209,8 +221,24 @@ impl Metrics {
         ])
     }
 
-    pub fn finding(&self, rule: &'static str, mode: &'static str) {
+    pub fn finding(&self, rule: &'static str, mode: &'static str, would_deny: bool) {
         self.findings.with_label_values(&[rule, mode]).inc();
+        if would_deny {
+            self.would_deny.with_label_values(&[rule]).inc();
+        }
+    }
+
+    pub fn fluid(&self, fluid: &Installation) {
+        self.fluid.reset();
+        for kind in Kind::fluid() {
+            let labels = [Controller::name_for(kind), fluid.version(kind).to_string()];
+            self.fluid.with_label_values(&labels).set(1);
+        }
+    }
+
+    /// `rate()` misses the first increase of a series that didn't exist before it.
+    pub fn expect_denials_by(&self, rule: &'static str) {
+        self.would_deny.with_label_values(&[rule]);
     }
 
     pub fn patch(&self, target: &'static str, field: &'static str) {

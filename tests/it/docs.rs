@@ -45,6 +45,7 @@ fn the_docs_and_the_chart_have_every_rule_and_no_other() {
     assert_eq!(
         ids.iter()
             .filter_map(Value::as_str)
+            .filter(|id| *id != "all")
             .collect::<BTreeSet<_>>(),
         rules
     );

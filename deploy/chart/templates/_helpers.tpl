@@ -13,6 +13,14 @@ app.kubernetes.io/component: {{ . }}
 [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
 {{- end }}
 
+{{/* To learn Fluid's version. It is by name and cluster-wide, because Fluid's namespace may not exist yet. */}}
+{{- define "fluid-admission.discoveryRule" -}}
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [alluxioruntime-controller, cacheruntime-controller, dataset-controller, efcruntime-controller, goosefsruntime-controller, jindoruntime-controller, juicefsruntime-controller, thinruntime-controller, vineyardruntime-controller]
+  verbs: [list, watch]
+{{- end }}
+
 {{- define "fluid-admission.metadata" -}}
 name: fluid-admission
 namespace: {{ .Release.Namespace }}
@@ -93,7 +101,7 @@ subjects:
 - --admin-listen={{ ternary "[::]" "0.0.0.0" .Values.ipv6 }}:{{ .Values.ports.admin }}
 - --log-format={{ .Values.log.format }}
 - --log-level={{ .Values.log.level }}
-{{- include "fluid-admission.ruleFlags" . }}
+{{- include "fluid-admission.policyFlags" . }}
 {{- end }}
 
 {{- define "fluid-admission.probes" -}}
@@ -133,8 +141,17 @@ template:
     {{- include "fluid-admission.pod" .root | nindent 4 }}
 {{- end }}
 
-{{/* YAML reads an unquoted off as false. */}}
-{{- define "fluid-admission.ruleFlags" -}}
+{{/* The flags that every command shares. YAML reads an unquoted off as false. */}}
+{{- define "fluid-admission.policyFlags" -}}
+{{- with (.Values.fluid).version }}
+- --fluid-version={{ . }}
+{{- end }}
+{{- with (.Values.fluid).namespace }}
+- --fluid-namespace={{ . }}
+{{- end }}
+{{- if (.Values.patches).allEngines }}
+- --all-engines
+{{- end }}
 {{- range $id, $mode := .Values.rules }}
 - --rule={{ $id }}={{ $mode | default "off" }}
 {{- end }}

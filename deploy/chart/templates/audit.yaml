@@ -52,7 +52,7 @@ spec:
                 # After a pull secret is rotated, running pods lack the new one until they are replaced.
                 - --rule=pod-pull-secret-missing=warn
                 {{- end }}
-                {{- with include "fluid-admission.ruleFlags" . | trim }}
+                {{- with include "fluid-admission.policyFlags" . | trim }}
                 {{- nindent 16 . }}
                 {{- end }}
               resources: {{- toYaml .Values.audit.resources | nindent 16 }}

@@ -16,6 +16,11 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # For the label admission.fluid.io/mode.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list]
+  {{- include "fluid-admission.discoveryRule" . | nindent 2 }}
   {{- if eq .Values.tls.mode "self-managed" }}
   # The ValidatingAdmissionPolicy narrows this to caBundle.
   - apiGroups: [admissionregistration.k8s.io]

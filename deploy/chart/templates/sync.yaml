@@ -2,6 +2,7 @@
 - {apiGroups: [data.fluid.io], resources: [cacheruntimes, datasets, thinruntimes], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{ include "fluid-admission.discoveryRule" . }}
 {{ include "fluid-admission.fixRules" . }}
 {{- end }}
 

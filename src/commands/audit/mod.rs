@@ -17,7 +17,7 @@ use super::{
     report::{Place, Row},
 };
 use crate::{
-    catalog::{Error, Snapshot, Source},
+    catalog::{Error, Snapshot, Source, discover},
     cluster::Api,
     fluid::{Kind, names, object::Object},
     review::fetch::{Settled, settle},
@@ -68,7 +68,7 @@ struct Judged {
     unread: Vec<(Need, Error)>,
 }
 
-pub async fn run(api: Api, options: Options) -> anyhow::Result<Audited> {
+pub async fn run(api: Api, mut options: Options) -> anyhow::Result<Audited> {
     // It draws only on a terminal.
     let progress = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
     progress.enable_steady_tick(Duration::from_millis(120));
@@ -77,9 +77,11 @@ pub async fn run(api: Api, options: Options) -> anyhow::Result<Audited> {
         is_webhook_only: options.webhook_only,
         ..Audited::default()
     };
+    let cluster = Snapshot::new(api.clone());
+    discover(&cluster, &mut options.policy.fluid).await;
     let audit = Audit {
-        cluster: Snapshot::new(api.clone()),
         api,
+        cluster,
         options,
     };
     if let Some(namespace) = &audit.options.namespace {

@@ -34,6 +34,7 @@ impl Report for Audited {
             Severity::Deny => ("deny", RED),
             Severity::Warn => ("warn", YELLOW),
             Severity::Mend => ("broken", RED),
+            Severity::Accepted => ("accepted", DIM),
         })?;
         for unseen in &self.unseen {
             writeln!(out, "{DIM}not checked{DIM:#} {}", one_line(unseen))?;

@@ -45,7 +45,7 @@ impl CheckReport {
 
 fn print_finding(found: &Found, out: &mut dyn Write) -> io::Result<()> {
     let (style, level) = match found.severity {
-        Severity::Warn => (YELLOW, Level::WARNING),
+        Severity::Warn | Severity::Accepted => (YELLOW, Level::WARNING),
         Severity::Deny | Severity::Mend => (RED, Level::ERROR),
     };
     let Position { line, column } = found.start();

@@ -1,15 +1,14 @@
 //! The watches that keep the state.
 
-use std::{collections::HashSet, convert::Infallible, mem, sync::Arc};
+use std::{convert::Infallible, sync::Arc};
 
 use tokio::sync::Notify;
-use tracing::{info, warn};
 
-use super::{Controller, jobs};
+use super::{Controller, jobs, state::Kept};
 use crate::{
-    cluster::{Cause, Error, Selection, Update, Watch},
+    catalog::mirror::{self, Health, Mirror},
+    cluster::{Selection, Watch},
     fluid::{Key, Kind, meta::SKIP, names},
-    telemetry::metrics::WatchMetrics,
 };
 
 pub const KINDS: [Kind; 5] = [
@@ -42,55 +41,22 @@ impl Controller {
             seconds: WATCH_SECONDS,
             installed: &Notify::new(),
         };
-        let mut feed = Feed {
+        let feed = Feed {
             controller: &self,
             kind,
-            known: HashSet::new(),
-            unlisted: HashSet::new(),
-            metrics: self.metrics.watch(kind),
-            trouble: None,
         };
-        watch.follow(|update| feed.apply(update)).await
+        mirror::follow(watch, &self.budget, self.metrics.watch(kind), feed).await
     }
 }
 
 struct Feed<'a> {
     controller: &'a Controller,
     kind: Kind,
-    known: HashSet<Key>,
-    /// Known before the list that is under way, and not yet seen in it.
-    unlisted: HashSet<Key>,
-    metrics: WatchMetrics,
-    trouble: Option<Cause>,
 }
 
 impl Feed<'_> {
-    fn apply(&mut self, update: Update<'_>) {
-        match update {
-            Update::Listing => self.unlisted.extend(self.known.drain()),
-            Update::Listed => self.sweep(),
-            Update::Put(key, json) => {
-                self.store(&key, Some(json));
-                self.unlisted.remove(&key);
-                self.known.insert(key);
-            }
-            Update::Deleted(key) => {
-                self.store(&key, None);
-                self.known.remove(&key);
-            }
-            Update::Current => {
-                if self.trouble.take().is_some() {
-                    info!(kind = self.kind.name(), "the watch is current");
-                }
-                self.set_health(Some(true));
-            }
-            Update::Broken(error) => self.fail(error),
-        }
-        self.metrics.set_size(self.known.len());
-    }
-
-    fn store(&self, key: &Key, json: Option<&str>) {
-        let found = self.controller.state.lock().update(self.kind, key, json);
+    fn store(&self, key: &Key, kept: Option<Kept>) {
+        let found = self.controller.state.lock().update(self.kind, key, kept);
         for (remedy, key) in found {
             if self.controller.applies(remedy) {
                 self.controller
@@ -99,39 +65,25 @@ impl Feed<'_> {
             }
         }
     }
+}
 
-    fn sweep(&mut self) {
-        for key in mem::take(&mut self.unlisted) {
-            self.store(&key, None);
-        }
+impl Mirror for Feed<'_> {
+    fn put(&mut self, key: &Key, json: &str, room: usize) -> Option<usize> {
+        let kept = Kept::of(self.kind, json);
+        let weight =
+            Some(kept.as_ref().map_or(0, Kept::weight)).filter(|weight| *weight <= room)?;
+        self.store(key, kept);
+        Some(weight)
     }
 
-    fn fail(&mut self, error: &Error) {
-        let (kind, is_absent) = (self.kind.name(), error.cause == Cause::NotFound);
-        let is_news = self.trouble.replace(error.cause) != Some(error.cause);
-        if is_absent {
-            self.unlisted.extend(self.known.drain());
-            self.sweep();
-        }
-        self.set_health((!is_absent).then_some(false));
-        if is_news && is_absent {
-            info!(
-                kind,
-                "this kind isn't installed; it will be watched once it is"
-            );
-        } else if is_news {
-            warn!(
-                kind,
-                error = error.to_string(),
-                "the watch broke; trying again"
-            );
-        }
+    fn remove(&mut self, key: &Key) {
+        self.store(key, None);
     }
 
-    /// `None` for a kind that isn't installed, of which there is nothing to miss.
-    fn set_health(&self, is_healthy: Option<bool>) {
-        self.metrics.set_health(is_healthy);
-        let mut state = self.controller.state.lock();
-        state.set_current(self.kind, is_healthy != Some(false));
+    fn set_health(&mut self, health: Health) {
+        self.controller
+            .state
+            .lock()
+            .set_current(self.kind, health != Health::Stale);
     }
 }

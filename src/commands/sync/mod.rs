@@ -17,8 +17,9 @@ pub use self::feed::KINDS;
 use self::{queue::Queue, state::State};
 use super::remedies::Remedy;
 use crate::{
+    catalog::{Discovery, mirror::Budget},
     cluster::Api,
-    rules::{Mode, Policy},
+    rules::Mode,
     telemetry::{metrics::Metrics, sync::SyncMetrics},
 };
 
@@ -27,13 +28,14 @@ pub struct Options {
     pub rate: NonZeroU16,
     /// A label selector for the namespaces to work in. Empty for all.
     pub namespace_selector: String,
-    pub policy: Policy,
+    pub discovery: Arc<Discovery>,
 }
 
 pub struct Controller {
     api: Api,
     options: Options,
     state: Mutex<State>,
+    budget: Budget,
     queue: Queue,
     /// The lock is fair, so a runtime with many pods can't hold up the others.
     pace: tokio::sync::Mutex<Interval>,
@@ -55,6 +57,7 @@ impl Controller {
             api,
             options,
             state: Mutex::default(),
+            budget: Budget::default(),
             queue,
             pace: pace.into(),
             counts: SyncMetrics::new(&metrics, Remedy::ALL.map(|remedy| remedy.rule().id))?,
@@ -82,6 +85,6 @@ impl Controller {
     }
 
     fn applies(&self, remedy: Remedy) -> bool {
-        self.options.policy.modes.of(remedy.rule()) != Mode::Off
+        self.options.discovery.policy().modes.of(remedy.rule()) != Mode::Off
     }
 }

@@ -82,6 +82,38 @@ struct TrimmedMetadata<'a> {
     owner_references: &'a RawValue,
 }
 
+pub enum Kept {
+    Name,
+    Pod(String),
+    Runtime(Arc<CacheRuntime>, usize),
+}
+
+impl Kept {
+    pub fn of(kind: Kind, json: &str) -> Option<Self> {
+        match kind {
+            Kind::Namespace | Kind::ThinRuntime => Some(Self::Name),
+            Kind::Pod => trim(json).map(Self::Pod),
+            _ => match Object::parse(kind, json).ok()? {
+                Object::CacheRuntime(runtime) => {
+                    Some(Self::Runtime(runtime, crate::k8s::weight::of_stored(json)))
+                }
+                Object::Dataset(dataset) => {
+                    dataset_stuck::is_unbound_reference(&dataset).then_some(Self::Name)
+                }
+                _ => None,
+            },
+        }
+    }
+
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Name => 0,
+            Self::Pod(json) => json.len(),
+            Self::Runtime(_, weight) => *weight,
+        }
+    }
+}
+
 impl CachePod {
     fn compare(&mut self, runtime: Option<&Arc<CacheRuntime>>) {
         let pod: Pod = serde_json::from_str(&self.json).unwrap_or_default();
@@ -108,17 +140,19 @@ impl State {
         set(&mut self.current, kind, is_current);
     }
 
-    /// Stores an object, or with no `json` forgets it. Returns the jobs that this may call for.
-    pub fn update(&mut self, kind: Kind, key: &Key, json: Option<&str>) -> Vec<Job> {
-        let job = match kind {
-            Kind::Namespace => return self.update_namespace(&key.name, json.is_some()),
-            Kind::Pod => self.update_pod(key, json),
-            Kind::ThinRuntime => {
-                set(&mut self.thin_runtimes, key.clone(), json.is_some());
+    /// Stores an object, or with nothing `kept` forgets it. Returns the jobs that this may call for.
+    pub fn update(&mut self, kind: Kind, key: &Key, kept: Option<Kept>) -> Vec<Job> {
+        let job = match (kind, kept) {
+            (Kind::Namespace, kept) => return self.update_namespace(&key.name, kept.is_some()),
+            (_, Some(Kept::Pod(json))) => self.update_pod(key, Some(json)),
+            (Kind::Pod, _) => self.update_pod(key, None),
+            (Kind::ThinRuntime, kept) => {
+                set(&mut self.thin_runtimes, key.clone(), kept.is_some());
                 self.wake(key)
             }
-            Kind::Dataset => self.update_dataset(key, read(kind, json)),
-            _ => self.update_runtime(key, read(kind, json)),
+            (Kind::Dataset, kept) => self.update_dataset(key, kept.is_some()),
+            (_, Some(Kept::Runtime(runtime, _))) => self.update_runtime(key, Some(runtime)),
+            _ => self.update_runtime(key, None),
         };
         job.into_iter().collect()
     }
@@ -144,8 +178,7 @@ impl State {
             .collect()
     }
 
-    fn update_pod(&mut self, key: &Key, json: Option<&str>) -> Option<Job> {
-        let trimmed = json.and_then(trim);
+    fn update_pod(&mut self, key: &Key, trimmed: Option<String>) -> Option<Job> {
         // Most updates are of its status.
         if self.pod(key).map(|pod| &*pod.json) == trimmed.as_deref() {
             return None;
@@ -176,10 +209,10 @@ impl State {
         pod
     }
 
-    fn update_runtime(&mut self, key: &Key, object: Option<Object>) -> Option<Job> {
-        let old = match object {
-            Some(Object::CacheRuntime(runtime)) => self.runtimes.insert(key.clone(), runtime),
-            _ => self.runtimes.remove(key),
+    fn update_runtime(&mut self, key: &Key, runtime: Option<Arc<CacheRuntime>>) -> Option<Job> {
+        let old = match runtime {
+            Some(runtime) => self.runtimes.insert(key.clone(), runtime),
+            None => self.runtimes.remove(key),
         };
         let new = self.runtimes.get(key);
         let version =
@@ -195,16 +228,12 @@ impl State {
         Some((Remedy::RefreshPod, key.clone()))
     }
 
-    fn update_dataset(&mut self, key: &Key, object: Option<Object>) -> Option<Job> {
-        match object {
-            Some(Object::Dataset(dataset))
-                if dataset_stuck::is_unbound_reference(&dataset)
-                    && !dataset.metadata.annotations.skips_patches() =>
-            {
-                self.unbound_references.insert(key.clone())
-            }
-            _ => self.unbound_references.remove(key),
-        };
+    fn update_dataset(&mut self, key: &Key, is_unbound: bool) -> Option<Job> {
+        if is_unbound {
+            self.unbound_references.insert(key.clone());
+        } else {
+            self.unbound_references.remove(key);
+        }
         self.wake(key)
     }
 
@@ -278,11 +307,6 @@ impl State {
 
 fn trim(pod: &str) -> Option<String> {
     serde_json::to_string(&serde_json::from_str::<Trimmed<'_>>(pod).ok()?).ok()
-}
-
-/// What can't be read whole is left alone.
-fn read(kind: Kind, json: Option<&str>) -> Option<Object> {
-    Object::read(kind, &mut serde_json::Deserializer::from_str(json?)).ok()
 }
 
 /// Returns whether the set changed.

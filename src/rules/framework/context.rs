@@ -2,7 +2,12 @@
 
 use super::{Judge, Need};
 use crate::{
-    fluid::{Effect, Kind, Problem, meta::Metadata, object::Object, version::On},
+    fluid::{
+        Effect, Kind, Problem,
+        meta::{ACCEPT, Metadata},
+        object::Object,
+        version::On,
+    },
     k8s::path::Path,
 };
 
@@ -20,6 +25,8 @@ pub struct Context<'a> {
     pub(super) actor: Kind,
     /// The stored objects that the check has read with [`Self::get`].
     pub(super) grounds: Vec<Object>,
+    /// The other objects of its pairs, if they accept findings.
+    pub(super) partners: Vec<Metadata>,
     pub(super) problems: Vec<Problem>,
 }
 
@@ -33,8 +40,19 @@ impl Context<'_> {
             }
         };
         if !is_covered {
-            self.problems
-                .push(problem.at_most(self.effect).only(self.on));
+            self.report_of_unread(problem);
+        }
+    }
+
+    /// Reports even a problem of a field that couldn't be read.
+    pub fn report_of_unread(&mut self, problem: Problem) {
+        self.problems
+            .push(problem.at_most(self.effect).only(self.on));
+    }
+
+    pub(super) fn note_partner(&mut self, other: &Metadata) {
+        if other.annotations.get(ACCEPT).is_some() {
+            self.partners.push(other.clone());
         }
     }
 

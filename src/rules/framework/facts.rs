@@ -45,6 +45,20 @@ impl Need {
         }
     }
 
+    /// Whether an object with this key is in its namespace.
+    pub fn covers(&self, key: &Key) -> bool {
+        self.namespace
+            .as_ref()
+            .is_none_or(|own| *own == key.namespace)
+    }
+
+    pub fn link(&self) -> Option<&Key> {
+        match &self.which {
+            Which::LinkedTo(target) => Some(target),
+            _ => None,
+        }
+    }
+
     /// The one object that it names, if it names one.
     pub fn key(&self) -> Option<Key> {
         let (Which::Current(name) | Which::Expected(name) | Which::Known(name)) = &self.which
@@ -120,11 +134,7 @@ impl Index {
             return objects.get(&key).into_iter().cloned().collect();
         }
         let first = Key::new(need.namespace.as_deref().unwrap_or_default(), "");
-        let is_within = |key: &Key| {
-            need.namespace
-                .as_ref()
-                .is_none_or(|own| *own == key.namespace)
-        };
+        let is_within = |key: &Key| need.covers(key);
         if let Which::LinkedTo(target) = &need.which {
             let links = links.range((target.clone(), first)..);
             let links = links.take_while(|(to, from)| to == target && is_within(from));

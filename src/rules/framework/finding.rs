@@ -16,14 +16,20 @@ pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
     pub problem: Problem,
+    /// Whether it is a warning only because the rule or the namespace is in warn mode.
+    pub would_deny: bool,
+    /// How many more like it were found, and not kept.
+    pub left_out: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Severity {
     Deny,
     Warn,
     /// Something in a live cluster needs fixing.
     Mend,
+    /// The object has an annotation that accepts it. It fails nothing.
+    Accepted,
 }
 
 #[derive(Debug, Default)]
@@ -47,6 +53,7 @@ impl Severity {
             Self::Deny => "deny",
             Self::Warn => "warn",
             Self::Mend => "mend",
+            Self::Accepted => "accepted",
         }
     }
 }
@@ -93,11 +100,14 @@ impl fmt::Display for Finding {
 
 impl Serialize for Finding {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut finding = to.serialize_struct("Finding", 4)?;
+        let mut finding = to.serialize_struct("Finding", 5)?;
         finding.serialize_field("rule", self.rule)?;
         finding.serialize_field("mode", self.severity.name())?;
         finding.serialize_field("field", &self.problem.place())?;
         finding.serialize_field("message", &self.problem.message)?;
+        if self.would_deny {
+            finding.serialize_field("wouldDeny", &true)?;
+        }
         finding.end()
     }
 }

@@ -5,12 +5,18 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    Facts, Finding, Mode, Policy, Rule, Verdict,
+    Facts, Finding, Mode, Need, Policy, Rule, Verdict,
     trial::{Purpose, Trial},
     weigh::{Case, weigh},
 };
 use crate::{
-    fluid::{Key, Kind, Problem, meta::Metadata, object::Object, version::On},
+    fluid::{
+        Key, Kind, Problem,
+        live::Bare,
+        meta::{MODE, Metadata},
+        object::Object,
+        version::On,
+    },
     rules::RULES,
 };
 
@@ -73,9 +79,21 @@ impl Judge<'_> {
     pub fn weigh(&self, rule: &Rule, subject: &Metadata, problem: Problem) -> Option<Finding> {
         let case = Case {
             is_diagnosis: matches!(self.venue, Venue::Cluster { .. }),
-            ..Case::of(self, subject)
+            is_observed: self.observes(&subject.namespace) == Ok(true),
+            ..Case::new(self, rule, subject, &[])
         };
         weigh(rule, problem, self.policy, &case)
+    }
+
+    /// Whether the namespace is labelled so that only a crash is denied there.
+    pub fn observes(&self, namespace: &str) -> Result<bool, Need> {
+        if namespace.is_empty() {
+            return Ok(false);
+        }
+        let namespace = self
+            .facts
+            .one::<Bare>(Kind::Namespace, &Key::cluster_scoped(namespace))?;
+        Ok(namespace.is_some_and(|own| own.labels.get(MODE).is_some_and(|mode| mode == "warn")))
     }
 
     /// Whether `since` was longer ago than a live cluster's patience.

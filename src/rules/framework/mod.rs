@@ -3,6 +3,7 @@
 //! A check reads other objects through its [`Context`]. Asking for one that isn't at hand stops
 //! the check with a [`Need`]. The caller fetches what all the checks need, and judges again.
 
+mod acceptance;
 mod context;
 mod facts;
 mod finding;
@@ -18,6 +19,7 @@ mod trial;
 mod weigh;
 
 pub(super) use self::{
+    acceptance::Acceptance,
     context::{Checked, Context},
     pair::{Pair, Setups},
     rule::{Check, Only},

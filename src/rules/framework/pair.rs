@@ -261,6 +261,7 @@ fn with_needing<A: Needs<B>, B: Resource>(
     let is_excused = A::BLAME == Blame::IfItSuitsNone && users.iter().any(is_suited);
     for a in users.iter().filter(|a| a.is_waiting()) {
         if is_excused {
+            cx.note_partner(a.metadata());
             let problems = faults(a, cx)?.into_iter();
             report(
                 &**a,
@@ -287,11 +288,18 @@ fn confirmed<T: Resource>(
     cx: &mut Context<'_>,
 ) -> Faults {
     let problems = faults(known, cx)?;
-    if problems.is_empty() || !cx.may_deny {
+    if problems.is_empty() {
         return Ok(problems);
     }
-    cx.confirm(known)?
-        .map_or(Ok(Vec::new()), |now| faults(&now, cx))
+    if !cx.may_deny {
+        cx.note_partner(known.metadata());
+        return Ok(problems);
+    }
+    let Some(now) = cx.confirm(known)? else {
+        return Ok(Vec::new());
+    };
+    cx.note_partner(now.metadata());
+    faults(&now, cx)
 }
 
 fn report<A: Needs<B>, B>(

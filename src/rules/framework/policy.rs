@@ -17,6 +17,7 @@ pub struct Policy {
     pub fluid: Installation,
     /// With this, only what would be newly wrong on that Fluid is reported.
     pub upgrade_to: Option<Version>,
+    pub patches_all_engines: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,16 +1,19 @@
 //! One object's way through one rule: which checks run, and which of their problems count.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt::Write};
 
 use super::{
-    Checked, Context, Judge, Occasion, Open, Rule, Venue, Verdict,
-    weigh::{Case, may_deny, weigh},
+    Checked, Context, Finding, Judge, Occasion, Open, Rule, Venue, Verdict,
+    weigh::{Case, exists_now, may_deny, weigh},
 };
 use crate::fluid::{
-    Effect,
+    Effect, Problem,
     object::{Object, Resource},
     version::On,
 };
+
+/// The most findings of one severity that are kept from one check of one object.
+const MAX_FINDINGS: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -174,6 +177,7 @@ impl<'a> Trial<'a> {
             may_deny: may_deny(self.rule, effect, self.judge.policy),
             actor: self.object.kind(),
             grounds: Vec::new(),
+            partners: Vec::new(),
             problems: Vec::new(),
         };
         let Err(need) = check(&mut context) else {
@@ -191,18 +195,77 @@ impl<'a> Trial<'a> {
         if found.problems.is_empty() {
             return;
         }
-        let case = Case {
+        let (rule, policy) = (self.rule, self.judge.policy);
+        let mut case = Case {
             is_diagnosis,
             is_update: matches!(self.occasion, Occasion::Update(_)),
             actor: found.actor,
             grounds: &found.grounds,
-            ..Case::of(self.judge, found.subject)
+            ..Case::new(self.judge, rule, found.subject, &found.partners)
         };
-        let (rule, policy) = (self.rule, self.judge.policy);
-        let findings = found
-            .problems
+        if found.may_deny && found.effect != Effect::Crashes && !is_diagnosis {
+            match self.judge.observes(&found.subject.namespace) {
+                Ok(is_observed) => case.is_observed = is_observed,
+                // The denial stands if this can't be read.
+                Err(need) => self.verdict.open.push(Open {
+                    rule: rule.id,
+                    need,
+                    is_decisive: false,
+                }),
+            }
+        }
+        let mut problems = found.problems;
+        keep_worst_version(&mut problems, |problem| {
+            exists_now(problem, policy, case.actor)
+        });
+        let findings = problems
             .into_iter()
             .filter_map(|problem| weigh(rule, problem, policy, &case));
-        self.verdict.findings.extend(findings);
+        self.verdict.findings.extend(capped(findings));
     }
+}
+
+/// A mistake that has a problem for each range of versions is reported once.
+fn keep_worst_version(problems: &mut Vec<Problem>, exists: impl Fn(&Problem) -> bool) {
+    let mut worst = HashMap::new();
+    for problem in problems
+        .iter()
+        .filter(|problem| problem.on != On::ALL && exists(problem))
+    {
+        let effect = worst.entry(problem.identity()).or_insert(problem.effect);
+        *effect = problem.effect.max(*effect);
+    }
+    problems.retain(|problem| {
+        problem.on == On::ALL
+            || worst
+                .get(&problem.identity())
+                .is_none_or(|worst| problem.effect >= *worst)
+    });
+}
+
+/// Each severity has its own room, so that no denial is lost among warnings.
+fn capped(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
+    let (mut kept, mut counts) = (Vec::new(), HashMap::<_, usize>::new());
+    for finding in findings {
+        let count = counts.entry(finding.severity).or_default();
+        *count += 1;
+        if *count <= MAX_FINDINGS {
+            kept.push(finding);
+        }
+    }
+    for last in kept.iter_mut().rev() {
+        if let Some(count) = counts
+            .remove(&last.severity)
+            .filter(|count| *count > MAX_FINDINGS)
+        {
+            last.left_out = count - MAX_FINDINGS;
+            write!(
+                last.problem.message,
+                ". {} more like this are left out",
+                last.left_out
+            )
+            .ok();
+        }
+    }
+    kept
 }

@@ -1,16 +1,18 @@
 //! The verdict on one problem. No other code decides between a denial and a warning.
 
+use crate::k8s::path::Path;
 use std::fmt::Write;
 
-use super::{Finding, Judge, Mode, Policy, Rule, Severity, Venue};
+use super::{Acceptance, Finding, Judge, Mode, Policy, Rule, Severity, Venue};
 use crate::fluid::{
     Effect, Kind, Problem, Timing,
-    meta::Metadata,
+    meta::{ACCEPT, Metadata, SKIP},
     object::Object,
     version::{Release, Version},
 };
 
 /// The circumstances in which a problem was found.
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Case<'a> {
     pub subject: &'a Metadata,
     /// The kind whose controller would fail.
@@ -21,11 +23,25 @@ pub struct Case<'a> {
     pub is_diagnosis: bool,
     /// The stored objects that the problem rests on.
     pub grounds: &'a [Object],
+    /// Whether the namespace is in warn mode.
+    pub is_observed: bool,
+    /// The fields under which an object accepts the rule's findings.
+    pub accepted: Vec<(&'a Metadata, Vec<Path>)>,
 }
 
 impl<'a> Case<'a> {
-    pub fn of(judge: &Judge<'_>, subject: &'a Metadata) -> Self {
+    pub fn new(
+        judge: &Judge<'_>,
+        rule: &Rule,
+        subject: &'a Metadata,
+        partners: &'a [Metadata],
+    ) -> Self {
+        let objects = [subject].into_iter().chain(partners);
         Self {
+            is_observed: false,
+            accepted: objects
+                .map(|object| (object, Acceptance::fields(object, rule.id)))
+                .collect(),
             subject,
             actor: subject.kind,
             is_admission: matches!(judge.venue, Venue::Admission),
@@ -39,6 +55,14 @@ impl<'a> Case<'a> {
     /// Helm applies the kinds that it doesn't know in alphabetical order.
     fn may_come_later(&self, kind: Kind) -> bool {
         kind.name() >= self.subject.kind.name()
+    }
+
+    /// A Dataset and its runtime speak for each other. Any other object speaks only for its own fields.
+    fn accepts(&self, problem: &Problem) -> bool {
+        self.accepted.iter().any(|(object, fields)| {
+            fields.iter().any(|field| problem.path.is_within(field))
+                && (object.key() == self.subject.key() || problem.object == Some(object.id()))
+        })
     }
 
     fn may_be_corrected(&self) -> bool {
@@ -112,41 +136,78 @@ pub fn weigh(
         _ => {}
     }
 
-    let severity = match mode {
-        Mode::Deny if is_grave && case.is_diagnosis => Severity::Mend,
-        Mode::Deny if is_grave => Severity::Deny,
-        _ => Severity::Warn,
+    let (chosen, is_asked_to_accept) = (policy.modes.chosen(rule), case.accepts(&problem));
+    let is_enforced = mode == Mode::Deny && (stops_all || !case.is_observed);
+    let severity = if is_asked_to_accept && !stops_all && chosen != Some(Mode::Deny) {
+        Severity::Accepted
+    } else if !is_grave || !is_enforced {
+        Severity::Warn
+    } else if case.is_diagnosis {
+        Severity::Mend
+    } else {
+        Severity::Deny
     };
+
+    let would_deny = severity == Severity::Warn
+        && is_grave
+        && !case.is_diagnosis
+        && [mode, rule.default].contains(&Mode::Deny);
+    if would_deny {
+        problem.message.insert_str(0, "this would be denied: ");
+    }
     if severity == Severity::Deny {
         name_grounds(&mut problem, case);
+    }
+    if is_asked_to_accept && severity != Severity::Accepted {
+        problem.message += if stops_all {
+            ". What may stop other tenants can't be accepted"
+        } else {
+            ". An administrator has set this rule to deny, so it can't be accepted"
+        };
+    } else if severity == Severity::Deny
+        && !stops_all
+        && case.subject.annotations.get(SKIP).is_some()
+    {
+        write!(
+            problem.message,
+            ". {SKIP} turns off no rule; to accept this, annotate {ACCEPT}: {}",
+            rule.id
+        )
+        .ok();
     }
     Some(Finding {
         rule: rule.id,
         severity,
         problem,
+        would_deny,
+        left_out: 0,
     })
+}
+
+/// Whether the problem may exist on the Fluid that is installed.
+pub fn exists_now(problem: &Problem, policy: &Policy, actor: Kind) -> bool {
+    let mut releases = releases(policy.fluid.version(actor), actor);
+    // Whoever upgrades from an unknown version has the older one.
+    if policy.upgrade_to.is_some() {
+        releases.truncate(1);
+    }
+    releases.iter().any(|release| problem.on.has(*release))
 }
 
 /// The version that the verdict is for. `None` if the problem doesn't exist there.
 fn reach(problem: &Problem, policy: &Policy, actor: Kind) -> Option<(Version, Reach)> {
-    let (on, installed) = (problem.on, policy.fluid.version(actor));
+    let on = problem.on;
     if on
         .setting
         .is_some_and(|setting| !policy.fluid.has(actor, setting))
+        || policy.upgrade_to.is_some() && exists_now(problem, policy, actor)
     {
         return None;
     }
-    // An object of a kind that only one of the two has can only be for that one.
-    let candidates = |version: Version| {
-        let mut releases = version.releases().to_vec();
-        releases.retain(|release| version != Version::Any || actor.versions().has(*release));
-        releases
-    };
-    if policy.upgrade_to.is_some() && on.has(*candidates(installed).first()?) {
-        return None;
-    }
-    let version = policy.upgrade_to.unwrap_or(installed);
-    let releases = candidates(version);
+    let version = policy
+        .upgrade_to
+        .unwrap_or_else(|| policy.fluid.version(actor));
+    let releases = releases(version, actor);
     let affected = *releases.iter().find(|release| on.has(**release))?;
     let is_certain = releases.iter().all(|release| on.has(*release));
     Some((
@@ -157,6 +218,13 @@ fn reach(problem: &Problem, policy: &Policy, actor: Kind) -> Option<(Version, Re
             Reach::OnlyOn(affected)
         },
     ))
+}
+
+/// An object of a kind that only one of `any`'s releases has can only be meant for that one.
+fn releases(version: Version, actor: Kind) -> Vec<Release> {
+    let mut releases = version.releases().to_vec();
+    releases.retain(|release| version != Version::Any || actor.versions().has(*release));
+    releases
 }
 
 /// Tells the user of a denial which stored object may be the one to change.

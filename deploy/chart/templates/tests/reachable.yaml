@@ -21,7 +21,7 @@ spec:
       args:
         - audit
         - --webhook-only
-        {{- with include "fluid-admission.ruleFlags" . | trim }}
+        {{- with include "fluid-admission.policyFlags" . | trim }}
         {{- nindent 8 . }}
         {{- end }}
       resources: {{- toYaml .Values.audit.resources | nindent 8 }}

@@ -1,0 +1,152 @@
+//! Finds out which Fluid a cluster runs, from its controllers' Deployments.
+
+use std::{collections::HashSet, convert::Infallible, sync::Arc};
+
+use arc_swap::ArcSwap;
+use futures_util::future::select_all;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tracing::{info, warn};
+
+use super::{Snapshot, Source};
+use crate::{
+    cluster::{Api, Cause, Selection, Update, Watch},
+    fluid::{
+        Kind,
+        installation::Installation,
+        live::{Controller, Workload},
+        object::Resource,
+    },
+    rules::{Need, Policy, Which},
+    telemetry::metrics::Metrics,
+};
+
+/// Nothing is lost for long if one of these goes silent, so they are renewed seldom.
+const WATCH_SECONDS: u32 = 240;
+
+/// For a command that runs once. Whoever may not read the Deployments gets `any`.
+pub async fn discover(cluster: &Snapshot, fluid: &mut Installation) {
+    let need = Need::within(Kind::Deployment, Some(&fluid.namespace), Which::All);
+    let found = cluster.fetch(&need).await.unwrap_or_default();
+    for deployment in found.iter().filter_map(Workload::of) {
+        fluid.insert(deployment);
+    }
+}
+
+/// A policy that follows Fluid's upgrades.
+pub struct Discovery {
+    policy: ArcSwap<Policy>,
+    /// The controllers that are yet to be looked for. The lock also orders the changes of `policy`.
+    unread: Mutex<HashSet<String>>,
+    metrics: Arc<Metrics>,
+}
+
+impl Discovery {
+    pub fn new(policy: Policy, metrics: Arc<Metrics>) -> Self {
+        metrics.fluid(&policy.fluid);
+        Self {
+            policy: Arc::new(policy).into(),
+            unread: Mutex::default(),
+            metrics,
+        }
+    }
+
+    pub fn policy(&self) -> Arc<Policy> {
+        self.policy.load_full()
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.unread.lock().is_empty()
+    }
+
+    /// A watch for each name, because a right by name needs no Role in a namespace that may not exist yet.
+    pub fn follow(self: Arc<Self>, api: Api) -> impl Future<Output = Infallible> {
+        self.unread.lock().extend(Controller::names());
+        async move {
+            let names = Controller::names();
+            let watches = names
+                .iter()
+                .map(|name| Box::pin(self.follow_one(&api, name)));
+            select_all(watches).await.0
+        }
+    }
+
+    async fn follow_one(&self, api: &Api, name: &str) -> Infallible {
+        let namespace = self.policy().fluid.namespace.clone();
+        let watch = Watch {
+            api,
+            selection: Selection {
+                namespace: Some(&namespace),
+                fields: &format!("metadata.name={name}"),
+                ..Selection::all(Kind::Deployment)
+            },
+            seconds: WATCH_SECONDS,
+            installed: &Notify::new(),
+        };
+        let (mut seen, mut is_refused) = (None, false);
+        let apply = |update: Update<'_>| {
+            match update {
+                Update::Listing => return seen = None,
+                Update::Added(_, json) | Update::Modified(_, json) => {
+                    seen = serde_json::from_str(json).ok();
+                }
+                Update::Deleted(_) => seen = None,
+                Update::Listed | Update::Current => is_refused = false,
+                Update::Broken(error) if error.cause == Cause::Forbidden => {
+                    if !std::mem::replace(&mut is_refused, true) {
+                        warn!(
+                            controller = name,
+                            namespace,
+                            "not allowed to watch Fluid's controller, so its version is unknown"
+                        );
+                    }
+                }
+                // An outage doesn't change which Fluid is installed.
+                Update::Broken(_) => {
+                    self.unread.lock().remove(name);
+                    return;
+                }
+            }
+            self.set(name, seen.as_ref().filter(|_| !is_refused));
+        };
+        watch.follow(apply).await
+    }
+
+    fn set(&self, name: &str, deployment: Option<&Workload>) {
+        let (mut unread, old) = (self.unread.lock(), self.policy());
+        let mut policy = Policy::clone(&old);
+        match deployment {
+            Some(deployment) => policy.fluid.insert(deployment),
+            None => policy.fluid.remove(name),
+        }
+        if policy.fluid != old.fluid {
+            for found in policy
+                .fluid
+                .found()
+                .filter(|found| found.controller == name)
+            {
+                info!(
+                    controller = name,
+                    tag = found.tag,
+                    judged_as = found.version,
+                    changed = found.changed.join(","),
+                    "found Fluid"
+                );
+            }
+            if policy.fluid.is_newer_than_this_build() && !old.fluid.is_newer_than_this_build() {
+                warn!("{}", Installation::NEWER);
+            }
+            self.metrics.fluid(&policy.fluid);
+            self.policy.store(policy.into());
+        }
+        if unread.remove(name) && unread.is_empty() {
+            let fluid = &self.policy().fluid;
+            info!(
+                namespace = fluid.namespace,
+                controllers = fluid.found().count(),
+                judged_as = fluid.version(Kind::Dataset).to_string(),
+                "looked for Fluid"
+            );
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The flags that every command has: which Fluid the verdicts are for.
+
+use std::str::FromStr;
+
+use crate::{
+    fluid::{
+        installation::{DEFAULT_NAMESPACE, Installation},
+        version::Version,
+    },
+    rules::{Policy, Setting},
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Fluid")]
+pub struct FluidArgs {
+    /// The Fluid to judge for: auto, any, or a version such as 1.0.8 or 1.1. auto reads Fluid's
+    /// Deployments, and means any where it finds none
+    #[arg(
+        long,
+        value_name = "VERSION",
+        env = "FLUID_ADMISSION_FLUID_VERSION",
+        default_value = "auto"
+    )]
+    fluid_version: Stated,
+
+    /// The namespace of Fluid's controllers
+    #[arg(long, value_name = "NAMESPACE", env = "FLUID_ADMISSION_FLUID_NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = super::namespace)]
+    fluid_namespace: String,
+
+    /// The webhook patches the pods and Jobs of every engine, not only those of a CacheRuntime
+    #[arg(long, env = "FLUID_ADMISSION_ALL_ENGINES")]
+    all_engines: bool,
+}
+
+/// `None` for `auto`.
+#[derive(Clone, Copy)]
+struct Stated(Option<Version>);
+
+impl FromStr for Stated {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let stated = (text != "auto").then(|| text.parse());
+        stated.transpose().map(Self)
+    }
+}
+
+impl FluidArgs {
+    pub fn policy(self, rules: Vec<Setting>) -> Policy {
+        Policy {
+            modes: rules.into_iter().collect(),
+            fluid: Installation::new(self.fluid_namespace, self.fluid_version.0),
+            patches_all_engines: self.all_engines,
+            ..Policy::default()
+        }
+    }
+}
+
+/// For `--upgrade-to`.
+pub fn release(text: &str) -> Result<Version, &'static str> {
+    match text.parse()? {
+        Version::Any | Version::Older => Err("expected a version from 1.0.0 on, such as 1.1"),
+        version @ Version::Of(_) => Ok(version),
+    }
+}

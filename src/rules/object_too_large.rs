@@ -1,0 +1,44 @@
+//! An object with far more in it than any real one has. Its long lists aren't read.
+
+use super::{Check::State, Checked, Context, Mode, Rule, Venue};
+use crate::{
+    fluid::{
+        Effect::{Crashes, MayFail},
+        Problem,
+        cache_runtime::CacheRuntime,
+        class::Class,
+        dataset::Dataset,
+        meta::TOO_LARGE,
+        object::Resource,
+        operation::DataOperation,
+        runtime::{Profile, Runtime},
+    },
+    k8s::weight::MAX_VALUES,
+};
+
+/// What isn't read may hide a crash, so this is as grave as one.
+pub static RULE: Rule = Rule {
+    id: "object-too-large",
+    default: Mode::Deny,
+    checks: &[
+        &State(Crashes, unread::<Class>),
+        &State(Crashes, unread::<CacheRuntime>),
+        &State(Crashes, unread::<Dataset>),
+        &State(Crashes, unread::<DataOperation>),
+        &State(Crashes, unread::<Runtime>),
+        &State(Crashes, unread::<Profile>),
+    ],
+};
+
+fn unread<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
+    let unreadable = object.metadata().unreadable.iter();
+    let is_stored = matches!(cx.judge.venue, Venue::Cluster { .. });
+    for (path, _) in unreadable.filter(|(_, reason)| reason == TOO_LARGE) {
+        let message = format!(
+            "the object has more than {MAX_VALUES} values, which is too many to check; shorten this, or split the object"
+        );
+        let problem = Problem::new(path.clone(), message);
+        cx.report_of_unread(problem.at_most(if is_stored { MayFail } else { Crashes }));
+    }
+    Ok(())
+}
