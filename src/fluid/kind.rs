@@ -21,10 +21,13 @@ pub enum View {
     Workload,
     Event,
     Claim,
+    Volume,
     CsiNode,
     EndpointSlice,
     Registration,
     Bare,
+    /// Of no kind in the table. `check` reads it from a manifest of any kind that has pod templates.
+    Application,
 }
 
 #[derive(PartialEq)]
@@ -86,11 +89,14 @@ kinds! {
     Pod: "v1", "pods", Namespace, Pod;
     Job: "batch/v1", "jobs", Namespace, Workload;
     Deployment: "apps/v1", "deployments", Namespace, Workload;
+    ReplicaSet: "apps/v1", "replicasets", Namespace, Workload;
     CronJob: "batch/v1", "cronjobs", Namespace, Workload;
     StatefulSet: "apps/v1", "statefulsets", Namespace, Workload;
     DaemonSet: "apps/v1", "daemonsets", Namespace, Workload;
     AdvancedStatefulSet: "workload.fluid.io/v1alpha1", "advancedstatefulsets", Namespace, Workload;
     PersistentVolumeClaim: "v1", "persistentvolumeclaims", Namespace, Claim;
+    PersistentVolume: "v1", "persistentvolumes", Cluster, Volume;
+    Node: "v1", "nodes", Cluster, Bare;
     CSINode: "storage.k8s.io/v1", "csinodes", Cluster, CsiNode;
     ServiceAccount: "v1", "serviceaccounts", Namespace, Bare;
     ConfigMap: "v1", "configmaps", Namespace, Bare;

@@ -1,5 +1,6 @@
 //! The fields that we read from Fluid's objects, and what Fluid makes of them.
 
+pub mod application;
 pub mod blueprint;
 pub mod cache_runtime;
 pub mod class;

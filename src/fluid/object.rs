@@ -6,11 +6,12 @@ use serde::Deserializer;
 
 use super::{
     Key, Kind,
+    application::Application,
     cache_runtime::CacheRuntime,
     class::Class,
     dataset::Dataset,
     kind::View,
-    live::{Bare, Claim, CsiNode, EndpointSlice, Event, Pod, Registration, Workload},
+    live::{Bare, Claim, CsiNode, EndpointSlice, Event, Pod, Registration, Volume, Workload},
     meta::{Metadata, TOO_LARGE},
     operation::DataOperation,
     runtime::{Profile, Runtime},
@@ -87,10 +88,12 @@ views!(
     Workload,
     Event,
     Claim,
+    Volume,
     CsiNode,
     EndpointSlice,
     Registration,
-    Bare
+    Bare,
+    Application
 );
 
 impl Object {
@@ -144,14 +147,8 @@ impl Object {
             Self::Dataset(dataset) => dataset.source(),
             Self::DataOperation(operation) => Some(operation.target()),
             Self::Event(event) => Some(event.subject()),
-            Self::Pod(_) | Self::Workload(_) => {
-                let own = self.metadata();
-                let owner = own
-                    .owner_references
-                    .iter()
-                    .min_by_key(|owner| !owner.controller)?;
-                Some(Key::new(&own.namespace, &owner.name))
-            }
+            Self::Pod(pod) => pod.owner(),
+            Self::Workload(workload) => workload.owner(),
             _ => None,
         }
     }

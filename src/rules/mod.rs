@@ -11,21 +11,25 @@ mod testing;
 pub use self::framework::*;
 
 mod access_mode_invalid;
+mod claim_missing;
 mod class_changed;
 mod class_invalid;
 pub mod class_missing;
 mod component_missing;
 mod configmap_missing;
 pub mod controller_crash;
-mod controller_down;
+pub mod controller_down;
 pub mod data_operations_invalid;
 mod dataload_namespace;
 mod dataload_never_runs;
 pub mod dataset_missing;
+mod dataset_read_only;
 pub mod dataset_stuck;
 mod deletion_stuck;
 mod edit_ignored;
+mod edit_stuck;
 mod field_ignored;
+mod fuse_unavailable;
 mod image_incomplete;
 pub mod input_empty;
 mod mount_invalid;
@@ -36,10 +40,10 @@ mod object_too_large;
 mod operation_invalid;
 mod operation_unsupported;
 mod option_invalid;
-mod pod_blocked;
+pub mod pod_blocked;
 mod pod_metadata_invalid;
 pub mod pod_metadata_stale;
-mod pod_pull_secret_missing;
+pub mod pod_pull_secret_missing;
 pub mod profile_missing;
 pub mod reference_invalid;
 mod reference_source_missing;
@@ -50,16 +54,19 @@ mod runtime_conflict;
 mod runtime_invalid;
 mod runtime_missing;
 pub mod schema_invalid;
+mod switch_ignored;
 pub mod thinruntime_adoption;
 mod thinruntime_in_use;
 mod thinruntime_stuck;
 mod thinruntime_terminating;
 mod tiered_store_invalid;
 mod volume_missing;
+mod workload_missing;
 
 /// In the order of their ids.
 pub static RULES: &[&Rule] = &[
     &access_mode_invalid::RULE,
+    &claim_missing::RULE,
     &class_changed::RULE,
     &class_invalid::RULE,
     &class_missing::RULE,
@@ -71,10 +78,13 @@ pub static RULES: &[&Rule] = &[
     &dataload_namespace::RULE,
     &dataload_never_runs::RULE,
     &dataset_missing::RULE,
+    &dataset_read_only::RULE,
     &dataset_stuck::RULE,
     &deletion_stuck::RULE,
     &edit_ignored::RULE,
+    &edit_stuck::RULE,
     &field_ignored::RULE,
+    &fuse_unavailable::RULE,
     &image_incomplete::RULE,
     &input_empty::RULE,
     &mount_invalid::RULE,
@@ -99,10 +109,12 @@ pub static RULES: &[&Rule] = &[
     &runtime_invalid::RULE,
     &runtime_missing::RULE,
     &schema_invalid::RULE,
+    &switch_ignored::RULE,
     &thinruntime_adoption::RULE,
     &thinruntime_in_use::RULE,
     &thinruntime_stuck::RULE,
     &thinruntime_terminating::RULE,
     &tiered_store_invalid::RULE,
     &volume_missing::RULE,
+    &workload_missing::RULE,
 ];

@@ -1,6 +1,6 @@
 //! A Warning Event.
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use crate::{
@@ -16,6 +16,7 @@ const MESSAGE_CHARS: usize = 600;
 pub struct Event {
     pub metadata: Metadata,
     pub reason: String,
+    pub count: u32,
     message: String,
     involved_object: Subject,
     last_timestamp: Option<String>,
@@ -47,6 +48,20 @@ impl Event {
             .as_ref()
             .and_then(|time| time.parse().ok());
         last.or_else(|| self.metadata.created_at())
+    }
+
+    /// Whether it says that Fluid is failing, again and again, to sync a running runtime.
+    pub fn is_failing_sync(&self, now: Timestamp) -> bool {
+        const REPEATED: u32 = 3;
+        /// Fluid retries every 20 s. After this many Events, its client sends one in five minutes.
+        const BURST: u32 = 25;
+        let silence = SignedDuration::from_mins(if self.count < BURST { 1 } else { 6 });
+        // A conflict passes, and the pods themselves tell whether they are ready.
+        let is_passing = ["has been modified", "not ready"];
+        self.message.contains("Failed to sync the ddc")
+            && !is_passing.iter().any(|words| self.message.contains(words))
+            && self.count >= REPEATED
+            && (self.seen_at()).is_some_and(|time| now.duration_since(time) < silence)
     }
 
     pub fn message(&self) -> String {

@@ -6,6 +6,8 @@ mod hold;
 mod pod;
 mod progress;
 mod registration;
+mod serving;
+mod storage;
 mod trouble;
 mod workload;
 
@@ -20,11 +22,13 @@ pub use self::{
     pod::Pod,
     progress::Progress,
     registration::{EndpointSlice, REGISTRATION_NAME, Registration, WEBHOOK_SUFFIX, Webhook},
+    serving::Serving,
+    storage::{Claim, CsiNode, Volume},
     trouble::{Step, Trouble},
     workload::Workload,
 };
-use super::meta::Metadata;
-use crate::k8s::{opaque::Opaque, pod::Reference};
+use super::meta::{Metadata, Owner};
+use crate::k8s::opaque::Opaque;
 
 /// An object of which only the metadata is fetched, and a ConfigMap's data.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -75,48 +79,7 @@ impl Condition {
     }
 }
 
-/// A PersistentVolumeClaim. Fluid creates one with each Dataset's name when it binds the Dataset.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Claim {
-    pub metadata: Metadata,
-    pub status: ClaimStatus,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct ClaimStatus {
-    pub phase: String,
-}
-
-impl Claim {
-    pub fn is_bound(&self) -> bool {
-        self.status.phase == "Bound"
-    }
-}
-
-/// The storage drivers that have registered with the node of this name.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct CsiNode {
-    pub metadata: Metadata,
-    spec: CsiNodeSpec,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct CsiNodeSpec {
-    drivers: Option<Vec<Reference>>,
-}
-
-impl CsiNode {
-    pub const FLUID: &str = "fuse.csi.fluid.io";
-
-    pub fn has_fluid(&self) -> bool {
-        self.spec
-            .drivers
-            .iter()
-            .flatten()
-            .any(|driver| driver.name == Self::FLUID)
-    }
+/// The owner that made a pod or a workload, and would make it again.
+pub fn maker(object: &Metadata) -> Option<&Owner> {
+    (object.owner_references.iter()).min_by_key(|owner| !owner.controller)
 }

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, de::Error};
 
-use super::trouble::{Status, Trouble};
+use super::{
+    maker,
+    trouble::{Status, Trouble},
+};
 use crate::{
-    fluid::meta::Metadata,
+    fluid::{Key, meta::Metadata},
     k8s::{opaque::Opaque, pod::Reference},
 };
 
@@ -98,6 +101,10 @@ impl<'de> Deserialize<'de> for Pod {
 }
 
 impl Pod {
+    pub fn owner(&self) -> Option<Key> {
+        maker(&self.metadata).map(|owner| Key::new(&self.metadata.namespace, &owner.name))
+    }
+
     pub fn has_ended(&self) -> bool {
         ["Succeeded", "Failed"].contains(&self.phase.as_str())
     }

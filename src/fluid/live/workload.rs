@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Condition;
+use super::{Condition, maker};
 use crate::{
     fluid::{Key, Kind, meta::Metadata},
     k8s::pod::PodTemplate,
@@ -21,7 +21,22 @@ pub struct Workload {
 pub struct Spec {
     replicas: Option<usize>,
     pub suspend: bool,
+    selector: Selector,
     pub template: PodTemplate,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Selector {
+    match_labels: Role,
+}
+
+/// The labels by which an engine's chart tells its workloads apart.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Role {
+    app: String,
+    role: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -52,6 +67,38 @@ impl Workload {
             Kind::DataBackup => &[],
             _ => &[Kind::StatefulSet, Kind::DaemonSet],
         }
+    }
+
+    pub fn owner(&self) -> Option<Key> {
+        let owner = maker(&self.metadata).map(|owner| owner.name.as_str());
+        Some(Key::new(
+            &self.metadata.namespace,
+            owner.or_else(|| self.release())?,
+        ))
+    }
+
+    pub fn belongs_to(&self, owner: &Metadata) -> bool {
+        let engine = owner
+            .kind
+            .name()
+            .strip_suffix("Runtime")
+            .unwrap_or_default();
+        (self.metadata.owners(owner.kind)).any(|own| own.name == owner.name)
+            || self.release() == Some(&owner.name)
+                && self
+                    .spec
+                    .selector
+                    .match_labels
+                    .app
+                    .eq_ignore_ascii_case(engine)
+    }
+
+    /// The runtime that it is named after, if it has no owner. GooseFS's chart sets none.
+    fn release(&self) -> Option<&str> {
+        let Role { app, role } = &self.spec.selector.match_labels;
+        let is_orphan = self.metadata.owner_references.is_empty() && !app.is_empty();
+        let suffix = role.strip_prefix(app).filter(|_| is_orphan)?;
+        self.metadata.name.strip_suffix(suffix)
     }
 
     /// How many pods it should have now.

@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::{
     Checked, Facts, Need, Which,
     lookups::{Found, Listed},
@@ -9,7 +11,7 @@ use super::{
 use crate::fluid::{
     Key, Kind,
     dataset::Dataset,
-    live::{Controller, Event, Hold, Pod, Workload},
+    live::{Controller, Event, Hold, Pod, Progress, Serving, Workload},
     meta::Metadata,
     object::{Object, Resource},
 };
@@ -35,7 +37,7 @@ impl dyn Facts + '_ {
 
     pub fn workloads_of(&self, owner: &Metadata, kind: Kind) -> Listed<Workload> {
         let mut workloads = self.linked::<Workload>(kind, owner)?;
-        workloads.retain(|workload| is_owned(&workload.metadata, owner));
+        workloads.retain(|workload| workload.belongs_to(owner));
         Ok(workloads)
     }
 
@@ -51,6 +53,37 @@ impl dyn Facts + '_ {
         events.retain(|event| event.is_about(object));
         events.sort_by_key(|event| Reverse(event.seen_at()));
         Ok(events)
+    }
+
+    /// Those of [`Serving::parts`] that don't exist, although the Dataset has been Bound.
+    pub fn lost_workloads(&self, runtime: &dyn Serving) -> Result<Vec<(Kind, String)>, Need> {
+        let mut lost = Vec::new();
+        if self.has_served(runtime)? {
+            for (kind, part) in runtime.parts() {
+                let found = self.workloads_of(runtime.metadata(), kind)?;
+                if !found.iter().any(|own| own.metadata.name.ends_with(&part)) {
+                    lost.push((kind, part));
+                }
+            }
+        }
+        Ok(lost)
+    }
+
+    /// The Event that says that Fluid keeps failing to sync it.
+    pub fn failing_sync(&self, runtime: &dyn Serving, now: Timestamp) -> Found<Event> {
+        if !self.has_served(runtime)? {
+            return Ok(None);
+        }
+        let events = self.warnings_about(runtime.metadata())?;
+        Ok(events.into_iter().find(|event| event.is_failing_sync(now)))
+    }
+
+    /// Fluid calls a Dataset Failed when a runtime that served it is in trouble.
+    fn has_served(&self, runtime: &dyn Serving) -> Result<bool, Need> {
+        let own = runtime.metadata();
+        let dataset = self.one::<Dataset>(Kind::Dataset, &own.key())?;
+        Ok(!own.is_terminating()
+            && dataset.is_some_and(|own| own.has_arrived() || own.stage() == "Failed"))
     }
 
     /// The one that handles objects of this kind.

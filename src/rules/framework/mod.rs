@@ -4,6 +4,7 @@
 //! the check with a [`Need`]. The caller fetches what all the checks need, and judges again.
 
 mod acceptance;
+pub(super) mod application;
 mod context;
 mod facts;
 mod finding;

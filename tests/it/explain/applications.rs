@@ -49,7 +49,11 @@ fn each_part_of_the_mount_is_checked_in_turn() {
     team.application("trainer", "cache", "a");
     team.assert_cause("pod/trainer", "runtime-missing Dataset cache", "no runtime");
 
-    let set = team.workload(&team.alluxio("Bound"), "DaemonSet", "cache-fuse", "{}");
+    let set = team
+        .cluster
+        .api
+        .get(&team.part(&team.alluxio("Bound"), "fuse"))
+        .ok();
     team.claim();
     team.assert_cause(
         "pod/trainer",

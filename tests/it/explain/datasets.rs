@@ -57,6 +57,7 @@ fn each_engine_is_followed_to_its_pods() {
         let (name, kind) = (engine.to_lowercase(), format!("{engine}Runtime"));
         team.dataset(&name, "Bound");
         let runtime = team.add(FLUID, &kind, &name, &format!("{{spec: {{}}, {SET_UP}}}"));
+        team.idle(&runtime, &["master", "fuse"]);
         team.workload(&runtime, "StatefulSet", &format!("{name}-worker"), "{}");
         team.set_pod(&name, READY);
         team.assert_healthy(&name);
@@ -134,6 +135,7 @@ fn a_pod_that_does_not_start_says_at_which_step() {
     assert_has(&vague.stdout, "the bucket is closed");
     assert_has(&vague.stdout, "no cause was found");
     team.dataset("cache", "Bound");
+    team.idle(&runtime, &["worker", "fuse"]);
     team.assert_healthy("cache");
     assert_eq!(
         team.cluster

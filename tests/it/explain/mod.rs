@@ -66,12 +66,45 @@ impl Team {
     /// The Dataset `cache` and its AlluxioRuntime, which is returned.
     fn alluxio(&self, phase: &str) -> Value {
         self.dataset("cache", phase);
-        self.add(
+        let runtime = self.add(
             FLUID,
             "AlluxioRuntime",
             "cache",
             &format!("{{spec: {{}}, {SET_UP}}}"),
-        )
+        );
+        if phase == "Bound" {
+            self.idle(&runtime, &["master", "worker", "fuse"]);
+        }
+        runtime
+    }
+
+    /// Gives a runtime these workloads, with no pods.
+    fn idle(&self, runtime: &Value, parts: &[&str]) {
+        for part in parts {
+            self.cluster
+                .api
+                .apply(&owned(self.part(runtime, part), runtime))
+                .ok();
+        }
+    }
+
+    fn part(&self, runtime: &Value, part: &str) -> Value {
+        let name = format!("{}-{part}", runtime["metadata"]["name"].as_str().unwrap());
+        let app = runtime["kind"]
+            .as_str()
+            .unwrap()
+            .replace("Runtime", "")
+            .to_lowercase();
+        let (kind, replicas) = if part == "fuse" {
+            ("DaemonSet", "")
+        } else {
+            ("StatefulSet", "replicas: 0")
+        };
+        let labels = format!("{{app: {app}, role: {app}-{part}, of: {name}}}");
+        let spec = format!(
+            "spec: {{selector: {{matchLabels: {labels}}}, template: {{metadata: {{labels: {labels}}}, spec: {POD}}}, {replicas}}}"
+        );
+        self.object("apps/v1", kind, &name, &spec)
     }
 
     /// The Bound Dataset `cache`, and a CacheRuntime of the class that is named after the namespace.

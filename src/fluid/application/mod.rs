@@ -1,0 +1,102 @@
+//! A manifest of any kind that has pod templates: Kubernetes' own workloads, Kubeflow's, Ray's.
+//!
+//! Its schema isn't known, so whatever has the wrong shape is passed over.
+
+pub mod switches;
+mod template;
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::switches::Mark;
+pub use self::template::{Template, Toleration};
+use super::{Kind, kind::group_of, meta::Metadata};
+use crate::k8s::path::{Path, Segment};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Value")]
+pub struct Application {
+    pub metadata: Metadata,
+    pub templates: Vec<Template>,
+    /// The switches in metadata that isn't a pod's, such as the workload's own.
+    pub outer: Vec<Mark>,
+    /// Whether its controller is known to copy none of those to its pods. Some operators do.
+    pub keeps_its_metadata: bool,
+}
+
+impl From<Value> for Application {
+    fn from(json: Value) -> Self {
+        Self::of(&json)
+    }
+}
+
+impl Application {
+    pub fn of(json: &Value) -> Self {
+        let group = group_of(text(json, "apiVersion"));
+        let own = json.get("metadata").map(Metadata::deserialize);
+        let mut application = Self {
+            metadata: Metadata {
+                kind: Kind::Pod,
+                ..own.and_then(Result::ok).unwrap_or_default()
+            },
+            keeps_its_metadata: ["", "apps", "batch", "ray.io"].contains(&group)
+                || group == "kubeflow.org" && text(json, "kind").ends_with("Job"),
+            ..Self::default()
+        };
+        application.search(json, &mut Vec::new());
+        // A StatefulSet's own claims replace the template's volumes of their names.
+        let replaced: HashSet<_> = items(json.pointer("/spec/volumeClaimTemplates"))
+            .filter_map(|claim| claim.pointer("/metadata/name")?.as_str())
+            .collect();
+        for template in &mut application.templates {
+            (template.claims).retain(|claim| !replaced.contains(claim.volume.as_str()));
+        }
+        application
+    }
+
+    fn search(&mut self, value: &Value, steps: &mut Vec<Segment>) {
+        if value
+            .pointer("/spec/containers")
+            .is_some_and(Value::is_array)
+        {
+            return self.templates.push(Template::of(value, path(steps)));
+        }
+        let mut below = |own: &mut Self, step, child| {
+            steps.push(step);
+            own.search(child, steps);
+            steps.pop();
+        };
+        for (i, item) in items(Some(value)).enumerate() {
+            below(self, Segment::Index(i), item);
+        }
+        for (name, field) in value.as_object().into_iter().flatten() {
+            if (field.is_object() || field.is_array()) && !["metadata", "status"].contains(&&**name)
+            {
+                below(self, Segment::Field(name.clone()), field);
+            }
+        }
+        if value.get("metadata").is_some() {
+            self.outer.extend(Mark::all(value, &path(steps)));
+        }
+    }
+}
+
+fn path(steps: &[Segment]) -> Path {
+    steps.iter().fold(Path::default(), |path, step| match step {
+        Segment::Index(index) => path.index(*index),
+        Segment::Field(name) | Segment::Key(name) => path.child(name),
+    })
+}
+
+fn items(list: Option<&Value>) -> impl Iterator<Item = &Value> {
+    list.and_then(Value::as_array).into_iter().flatten()
+}
+
+fn text<'a>(object: &'a Value, field: &str) -> &'a str {
+    object
+        .get(field)
+        .and_then(Value::as_str)
+        .unwrap_or_default()
+}

@@ -1,0 +1,196 @@
+//! The labels and annotations by which a pod asks something of Fluid's own webhook.
+
+use serde_json::Value;
+
+use crate::{
+    fluid::version::Release::{self, V1_0_4, V1_0_5, V1_0_6},
+    k8s::{
+        path::Path,
+        pod_metadata::Section::{self, Annotations, Labels},
+    },
+    text::nearest,
+};
+
+/// Fluid's webhook is called only for a pod that has one of these two labels.
+pub const SIDECAR: &str = "serverless.fluid.io/inject";
+pub const SERVERFUL: &str = "fuse.serverful.fluid.io/inject";
+/// Fluid sets this on a pod that has been given its sidecars, and passes over one that has it.
+pub const SIDECAR_DONE: &str = "done.sidecar.fluid.io/inject";
+pub const PREFETCH: &str = "file-prefetcher.fluid.io/inject";
+pub const SCHEDULING: &str = "fluid.io/dataset.NAME.sched";
+/// How the name of an injected container starts.
+pub const SIDECAR_CONTAINER: &str = "fluid-fuse";
+/// The labels of nodes that have no kubelet of their own, and so run no CSI driver or DaemonSet.
+pub const VIRTUAL_NODES: [(&str, &str); 2] = [
+    ("type", "virtual-kubelet"),
+    ("eks.amazonaws.com/compute-type", "fargate"),
+];
+/// Alibaba's ack-fluid injects its sidecar for this label.
+const VENDOR_SIDECAR: &str = "alibabacloud.com/fluid-sidecar-target";
+
+#[derive(Debug, PartialEq)]
+pub struct Switch {
+    pub key: &'static str,
+    pub section: Section,
+    /// Empty if it takes any.
+    pub values: &'static [&'static str],
+    pub needs: Needs,
+    /// The last release that lacks it.
+    pub after: Option<Release>,
+}
+
+/// What else a pod must have for a switch to be read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Needs {
+    Nothing,
+    Sidecar,
+    Serverful,
+    /// [`SIDECAR`] or [`SERVERFUL`].
+    Webhook,
+    Prefetch,
+    /// It is read only on a runtime.
+    Runtime,
+}
+
+const BOOLEAN: &[&str] = &["true", "false"];
+
+const fn label(key: &'static str, needs: Needs) -> Switch {
+    Switch {
+        key,
+        section: Labels,
+        values: BOOLEAN,
+        needs,
+        after: None,
+    }
+}
+
+const fn annotation(key: &'static str, values: &'static [&'static str], needs: Needs) -> Switch {
+    Switch {
+        key,
+        section: Annotations,
+        values,
+        needs,
+        after: None,
+    }
+}
+
+const fn of_prefetcher(key: &'static str) -> Switch {
+    annotation(key, &[], Needs::Prefetch)
+}
+
+#[rustfmt::skip]
+static SWITCHES: &[Switch] = &[
+    label(SIDECAR, Needs::Nothing),
+    label(SERVERFUL, Needs::Nothing),
+    label(SIDECAR_DONE, Needs::Nothing),
+    label("fluid.io/enable-injection", Needs::Nothing),
+    label("fuse.sidecar.fluid.io/inject", Needs::Webhook),
+    label("unprivileged.sidecar.fluid.io/inject", Needs::Sidecar),
+    label("cachedir.sidecar.fluid.io/inject", Needs::Sidecar),
+    label("app.poststart.fluid.io/inject", Needs::Sidecar),
+    label("fuse.sidecar.poststart.fluid.io/inject", Needs::Sidecar),
+    Switch { values: &["required", "preferred"], ..label(SCHEDULING, Needs::Serverful) },
+    Switch { values: &[], ..label(VENDOR_SIDECAR, Needs::Nothing) },
+    annotation("sidecar.fluid.io/skip-precheck", BOOLEAN, Needs::Webhook).after(V1_0_4),
+    annotation("serverless.fluid.io/platform", &[], Needs::Sidecar).after(V1_0_5),
+    annotation("default.fuse-sidecar.fluid.io/host-mount-path-mode", &["random-suffix", "fixed"], Needs::Sidecar).after(V1_0_6),
+    annotation(PREFETCH, BOOLEAN, Needs::Webhook).after(V1_0_5),
+    of_prefetcher("file-prefetcher.fluid.io/image"),
+    of_prefetcher("file-prefetcher.fluid.io/file-list"),
+    of_prefetcher("file-prefetcher.fluid.io/async-prefetch"),
+    of_prefetcher("file-prefetcher.fluid.io/extra-envs"),
+    of_prefetcher("file-prefetcher.fluid.io/prefetch-timeout-seconds"),
+    annotation("runtime.fluid.io/fuse.hostpid", &[], Needs::Runtime),
+    annotation("fluid.io/skip-check-mount-ready-target", &[], Needs::Runtime),
+];
+
+impl Switch {
+    const fn after(self, release: Release) -> Self {
+        Self {
+            after: Some(release),
+            ..self
+        }
+    }
+
+    /// The one that a key is, or looks like a slip for.
+    pub fn meant_by(key: &str) -> Option<&'static Self> {
+        const TELLING_WORDS: [(&str, [&str; 2]); 3] = [
+            (SCHEDULING, ["fluid.io/dataset", "sched"]),
+            (SERVERFUL, ["serverful", "fluid.io/inject"]),
+            (SIDECAR, ["serverless", "fluid.io/inject"]),
+        ];
+        let by_words = || {
+            let mut known = TELLING_WORDS.iter();
+            let found = known.find(|(_, words)| words.iter().all(|word| key.contains(word)));
+            found.map(|(meant, _)| *meant)
+        };
+        let meant = nearest(key, SWITCHES.iter().map(|own| own.key)).or_else(by_words)?;
+        SWITCHES.iter().find(|own| own.key == meant)
+    }
+}
+
+/// A label or annotation that is, or is meant to be, a switch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mark {
+    pub switch: &'static Switch,
+    pub path: Path,
+    pub section: Section,
+    pub key: String,
+    /// `None` if it isn't text.
+    pub value: Option<String>,
+}
+
+impl Mark {
+    /// Those in the `metadata` of the object at `path`.
+    pub(super) fn all(object: &Value, path: &Path) -> Vec<Self> {
+        let of_section = |section: Section| {
+            let map = object
+                .get("metadata")
+                .and_then(|own| own.get(section.name()));
+            let entries = map.and_then(Value::as_object).into_iter().flatten();
+            entries.filter_map(move |(key, value)| {
+                Some(Self {
+                    switch: Switch::meant_by(key).filter(|_| !value.is_null())?,
+                    path: (path.clone().then("metadata").then(section.name())).key(key),
+                    section,
+                    key: key.clone(),
+                    value: value.as_str().map(Into::into),
+                })
+            })
+        };
+        Section::ALL.into_iter().flat_map(of_section).collect()
+    }
+
+    /// The claim that a [`SCHEDULING`] label names.
+    pub fn scheduled_claim(&self) -> Option<&str> {
+        let rest = self.key.strip_prefix("fluid.io/dataset.")?;
+        rest.strip_suffix(".sched")
+    }
+
+    pub fn is_spelt_right(&self) -> bool {
+        self.key == self.switch.key || self.scheduled_claim().is_some()
+    }
+
+    pub fn is_off(&self) -> bool {
+        self.value.as_deref() == Some("false")
+    }
+}
+
+/// What a pod means to ask for. A switch that is miswritten counts, so that one slip is one finding.
+#[derive(Clone, Copy, Default)]
+pub struct Asked {
+    pub sidecar: bool,
+    pub serverful: bool,
+    pub prefetch: bool,
+}
+
+impl Asked {
+    pub fn and(self, marks: &[Mark]) -> Self {
+        let has = |key| (marks.iter()).any(|mark| mark.switch.key == key && !mark.is_off());
+        Self {
+            sidecar: self.sidecar || has(SIDECAR) || has(VENDOR_SIDECAR),
+            serverful: self.serverful || has(SERVERFUL),
+            prefetch: self.prefetch || has(PREFETCH),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What lies between a pod and its Dataset: the claim, the volume and the node's CSI driver.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::{fluid::meta::Metadata, k8s::pod::Reference};
+
+/// A PersistentVolumeClaim. Fluid creates one with each Dataset's name when it binds the Dataset.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Claim {
+    pub metadata: Metadata,
+    pub spec: ClaimSpec,
+    pub status: ClaimStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClaimSpec {
+    pub volume_name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ClaimStatus {
+    pub phase: String,
+}
+
+impl Claim {
+    pub fn is_bound(&self) -> bool {
+        self.status.phase == "Bound"
+    }
+}
+
+/// A PersistentVolume.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Volume {
+    pub metadata: Metadata,
+    spec: VolumeSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct VolumeSpec {
+    csi: CsiSource,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CsiSource {
+    volume_attributes: BTreeMap<String, String>,
+}
+
+impl Volume {
+    /// The label that the driver puts on a node to start a FUSE pod there. Before Fluid 1.1, the
+    /// driver works it out each time.
+    pub fn fuse_label(&self) -> Option<&str> {
+        let key = (self.spec.csi.volume_attributes).get("mount_pod_node_selector_key");
+        key.map(String::as_str).filter(|key| !key.is_empty())
+    }
+}
+
+/// The storage drivers that have registered with the node of this name.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct CsiNode {
+    pub metadata: Metadata,
+    spec: CsiNodeSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct CsiNodeSpec {
+    drivers: Option<Vec<Reference>>,
+}
+
+impl CsiNode {
+    pub const FLUID: &str = "fuse.csi.fluid.io";
+
+    pub fn has_fluid(&self) -> bool {
+        self.spec
+            .drivers
+            .iter()
+            .flatten()
+            .any(|driver| driver.name == Self::FLUID)
+    }
+}

@@ -1,0 +1,122 @@
+//! An application's claim that is nearly a Dataset's. Most claims aren't Fluid's, and may exist
+//! in the cluster, so one that is like no Dataset is left alone.
+
+use std::collections::HashSet;
+
+use super::{Check::State, Checked, Context, Mode, Need, Rule, Which};
+use crate::{
+    fluid::{Effect::MayFail, Key, Kind, Problem, application::Application, dataset::Dataset},
+    text::{nearest, quote},
+};
+
+pub static RULE: Rule = Rule {
+    id: "claim-missing",
+    default: Mode::Warn,
+    checks: &[&State(MayFail, absent)],
+};
+
+/// Shorter names are all near each other.
+const SHORTEST_SLIP: usize = 4;
+
+fn absent(application: &Application, cx: &mut Context<'_>) -> Checked {
+    for template in &application.templates {
+        let mounted: HashSet<_> = template.claims.iter().map(|own| &*own.name).collect();
+        for claim in &template.claims {
+            let key = Key::new(&application.metadata.namespace, &claim.name);
+            if cx.dataset_of_claim(&claim.name)?.is_some()
+                || (cx.judge.facts.object(Kind::PersistentVolumeClaim, &key)?).is_some()
+            {
+                continue;
+            }
+            let advice = match slip(&key, &mounted, cx)? {
+                None => elsewhere(&key, cx)?,
+                found => found,
+            };
+            if let Some(advice) = advice {
+                let message = format!(
+                    "no Dataset or claim in namespace {} is named {}, so unless the cluster has one, the pod stays Pending; {advice}",
+                    quote(&key.namespace),
+                    quote(&key.name)
+                );
+                cx.report(Problem::new(claim.path.clone(), message).about(&claim.name));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn slip(claim: &Key, mounted: &HashSet<&str>, cx: &Context<'_>) -> Result<Option<String>, Need> {
+    // `shard-2` is a sibling of `shard-1`, and a pod that mounts both names means both.
+    let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit() || c == '-', "");
+    let is_sibling =
+        |name: &str| stem(name) == stem(&claim.name) && digits(name) != digits(&claim.name);
+    let datasets = cx.beside::<Dataset>(Kind::Dataset, claim)?;
+    let names = datasets.iter().map(|own| own.metadata.name.as_str());
+    let names = names.filter(|name| name.len() >= SHORTEST_SLIP && !mounted.contains(name));
+    let near = nearest(&claim.name, names).filter(|name| !is_sibling(name));
+    Ok(near.map(|near| format!("write {} if you meant that Dataset", quote(near))))
+}
+
+fn digits(name: &str) -> String {
+    name.chars().filter(char::is_ascii_digit).collect()
+}
+
+fn elsewhere(claim: &Key, cx: &Context<'_>) -> Result<Option<String>, Need> {
+    let need = Need::within(Kind::Dataset, None, Which::Around(claim.name.clone()));
+    let datasets = cx.list::<Dataset>(need)?;
+    let namesake = datasets.iter().find(|own| own.metadata.name == claim.name);
+    Ok(namesake.map(|dataset| {
+        // A reference to a reference never binds.
+        let source = dataset.source().unwrap_or_else(|| dataset.metadata.key());
+        format!(
+            "a pod can't mount Dataset {} from another namespace, so add a Dataset {} to its own, with \
+             mounts: [{{name: source, mountPoint: \"dataset://{source}\"}}] and no runtime",
+            dataset.metadata.key(),
+            quote(&claim.name)
+        )
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::{framework::application::tests::*, testing::*};
+
+    #[test]
+    fn only_a_claim_that_is_nearly_a_datasets_is_reported() {
+        let (cache, shard) = (dataset(""), dataset("metadata: {name: shard-1}"));
+        let far = dataset("metadata: {name: speech, namespace: other}");
+        let found = |claim: &str| {
+            let volumes = format!(
+                "spec: {{volumes: [{{name: data, persistentVolumeClaim: {{claimName: {claim}}}}}]}}"
+            );
+            judged(&[&cache, &shard, &far], &job(&volumes))
+        };
+        for (claim, words) in [
+            ("cahce", "write \"cache\""),
+            ("shard1", "write \"shard-1\""),
+            ("speech", "dataset://other/speech"),
+        ] {
+            let found = found(claim);
+            assert_eq!(
+                brief(&found),
+                "warn claim-missing spec.template.spec.volumes[0].persistentVolumeClaim.claimName"
+            );
+            assert!(found[0].problem.message.contains(words), "{found:?}");
+        }
+        for claim in ["cache", "checkpoints", "shard-2", "cache2"] {
+            assert_eq!(found(claim), [], "{claim}");
+        }
+    }
+
+    #[test]
+    fn a_stateful_sets_own_claim_replaces_the_volume() {
+        let set = with(&job(""), "{apiVersion: apps/v1, kind: StatefulSet}");
+        let far = dataset("metadata: {namespace: other}");
+        assert_eq!(judged(&[&far], &set).len(), 1);
+        let own = with(
+            &set,
+            "spec: {volumeClaimTemplates: [{metadata: {name: data}}]}",
+        );
+        assert_eq!(judged(&[&far], &own), []);
+    }
+}

@@ -1,0 +1,73 @@
+//! An application that asks to write to a Dataset that Fluid mounts read-only.
+
+use super::{Check::State, Checked, Context, Mode, Rule};
+use crate::fluid::{Effect::MayFail, Problem, application::Application};
+
+pub static RULE: Rule = Rule {
+    id: "dataset-read-only",
+    default: Mode::Warn,
+    checks: &[&State(MayFail, written)],
+};
+
+fn written(application: &Application, cx: &mut Context<'_>) -> Checked {
+    for claim in application.templates.iter().flat_map(|own| &own.claims) {
+        let (Some(field), Some(dataset)) =
+            (&claim.asks_to_write, cx.dataset_of_claim(&claim.name)?)
+        else {
+            continue;
+        };
+        // A reference gets no more access than its source gives. Without mounts there are no files.
+        let mut both = cx.served_as(&dataset)?.into_iter().chain([dataset]);
+        if let Some(closed) = both.find(|own| own.is_read_only() && !own.spec.mounts.is_empty()) {
+            let message = format!(
+                "Dataset {} is read-only, so every write fails whatever this says; create it with \
+                 spec.accessModes: [ReadWriteMany], or write readOnly: true here",
+                closed.metadata.key()
+            );
+            cx.report(Problem::new(field.clone(), message).about(&claim.name));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::{framework::application::tests::*, testing::*};
+
+    fn mounting(on_claim: &str, on_mount: &str) -> Value {
+        job(&format!(
+            "spec: {{containers: [{{volumeMounts: [{{name: data, {on_mount}}}]}}],
+                    volumes: [{{name: data, persistentVolumeClaim: {{claimName: cache, {on_claim}}}}}]}}"
+        ))
+    }
+
+    #[test]
+    fn only_a_write_that_is_asked_for_is_reported() {
+        let (writes, reads) = ("readOnly: false", "readOnly: true");
+        for (on_claim, on_mount, field) in [
+            (writes, "", "volumes[0].persistentVolumeClaim.readOnly"),
+            ("", writes, "containers[0].volumeMounts[0].readOnly"),
+        ] {
+            assert_eq!(
+                brief(&judged(&[&dataset("")], &mounting(on_claim, on_mount))),
+                format!("warn dataset-read-only spec.template.spec.{field}")
+            );
+        }
+        for (on_claim, on_mount) in [("", ""), (writes, reads), (reads, writes)] {
+            assert_eq!(judged(&[&dataset("")], &mounting(on_claim, on_mount)), []);
+        }
+    }
+
+    #[test]
+    fn a_reference_is_writable_only_if_its_source_is_too() {
+        let open = "spec: {accessModes: [ReadWriteMany]}";
+        let view = with(&reference("cache", "demo/source"), open);
+        let (source, job) = (
+            dataset("metadata: {name: source}"),
+            mounting("readOnly: false", ""),
+        );
+        let found = judged(&[&view, &source], &job);
+        assert!(found[0].problem.message.starts_with("Dataset demo/source"));
+        assert_eq!(judged(&[&view, &with(&source, open)], &job), []);
+    }
+}

@@ -1,0 +1,111 @@
+//! How the rules for applications are run, and how they find the Datasets that a pod mounts.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Context, Finding, Judge, Need, Occasion, Which, lookups::Found};
+use crate::fluid::{GROUP, Key, Kind, application::Application, dataset::Dataset, object::Object};
+
+impl Judge<'_> {
+    /// The findings on the pod templates of a manifest of any kind, which is applied in `namespace`.
+    /// `None` if it has no template, or is one of Fluid's own objects.
+    ///
+    /// No kind has this view, so the webhook never runs these rules.
+    pub fn application(&self, manifest: &Value, namespace: &str) -> Option<Vec<Finding>> {
+        if manifest.get("apiVersion")?.as_str()?.starts_with(GROUP) {
+            return None;
+        }
+        let application =
+            Some(Application::of(manifest)).filter(|own| !own.templates.is_empty())?;
+        let object = Object::Application(application.into()).in_namespace(namespace);
+        Some(self.judge(&object, Occasion::Stored).findings)
+    }
+}
+
+impl Context<'_> {
+    /// The Dataset whose claim has this name in the application's namespace.
+    pub fn dataset_of_claim(&self, claim: &str) -> Found<Dataset> {
+        let key = Key::new(&self.subject.namespace, claim);
+        self.peek(Kind::Dataset, &key, Which::Known)
+    }
+
+    /// The Dataset whose runtime serves this one: its source, or itself.
+    pub fn served_as(&self, dataset: &Arc<Dataset>) -> Result<Option<Arc<Dataset>>, Need> {
+        match dataset.source() {
+            Some(source) => self.peek(Kind::Dataset, &source, Which::Known),
+            None => Ok(Some(dataset.clone())),
+        }
+    }
+}
+
+#[cfg(test)]
+pub(in crate::rules) mod tests {
+    use k8s_openapi::jiff::Timestamp;
+
+    use super::*;
+    use crate::rules::{Policy, Venue, testing::*};
+
+    /// A Job that mounts the claim `cache`, with a patch on its template.
+    pub fn job(patch: &str) -> Value {
+        let template = "spec: {containers: [{name: main, volumeMounts: [{name: data}]}],
+            volumes: [{name: data, persistentVolumeClaim: {claimName: cache}}]}";
+        let template = with(
+            &with(&json!({}), &format!("{{{template}}}")),
+            &format!("{{{patch}}}"),
+        );
+        json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": template}})
+    }
+
+    /// With every rule set to deny, which these never do.
+    pub fn judged(stored: &[&Value], manifest: &Value) -> Vec<Finding> {
+        let judge = Judge {
+            facts: &index(stored),
+            policy: &Policy {
+                modes: "all=deny".parse().into_iter().collect(),
+                ..Policy::default()
+            },
+            venue: Venue::Files(&|_, _| true),
+            now: Timestamp::UNIX_EPOCH,
+        };
+        judge.application(manifest, "demo").unwrap()
+    }
+
+    #[test]
+    fn a_template_is_found_wherever_a_kind_keeps_it() {
+        let template = job("")["spec"]["template"].clone();
+        let far = dataset("metadata: {namespace: other}");
+        for (spec, place) in [
+            (template["spec"].clone(), ""),
+            (
+                json!({"jobTemplate": job("")}),
+                "spec.jobTemplate.spec.template.",
+            ),
+            (
+                json!({"pytorchReplicaSpecs": {"Worker": {"template": template}}}),
+                "spec.pytorchReplicaSpecs.Worker.template.",
+            ),
+            (
+                json!({"workerGroupSpecs": [7, {"template": template}]}),
+                "spec.workerGroupSpecs[1].template.",
+            ),
+        ] {
+            assert_eq!(
+                brief(&judged(
+                    &[&far],
+                    &json!({"apiVersion": "example.com/v1", "spec": spec, "status": template})
+                )),
+                format!(
+                    "warn claim-missing {place}spec.volumes[0].persistentVolumeClaim.claimName"
+                )
+            );
+        }
+    }
+
+    #[test]
+    fn a_template_of_the_wrong_shape_draws_nothing() {
+        let odd = "metadata: {labels: [a]}, spec: {containers: [1, {volumeMounts: a}], nodeSelector: 2, tolerations: {a: b},
+            volumes: [null, {persistentVolumeClaim: {claimName: 3}}]}";
+        assert_eq!(judged(&[&dataset("")], &with(&job(odd), "metadata: 4")), []);
+    }
+}

@@ -1,0 +1,278 @@
+//! An application that can't get the FUSE process that serves its Dataset: neither a FUSE pod on its
+//! node, nor a sidecar.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Deserialize;
+
+use super::{Check::State, Checked, Context, Mode, Need, Only, Rule, Which};
+use crate::{
+    fluid::{
+        Component,
+        Effect::MayFail,
+        Kind, Problem,
+        application::{
+            Application, Template, Toleration,
+            switches::{Asked, SIDECAR, VIRTUAL_NODES},
+        },
+        cache_runtime::CacheRuntime,
+        class::Class,
+        dataset::Dataset,
+        runtime::Part,
+        version::{On, Release},
+    },
+    k8s::syntax::MAX_LABEL,
+    text::quote,
+};
+
+pub static RULE: Rule = Rule {
+    id: "fuse-unavailable",
+    default: Mode::Warn,
+    checks: &[
+        &State(MayFail, no_fuse_pod),
+        &Only(
+            On::between(Release::V1_0_3, Release::V1_0_8),
+            State(MayFail, long_name),
+        ),
+    ],
+};
+
+/// Every other engine's FUSE pods tolerate all taints.
+const HEEDS_TAINTS: [Kind; 1] = [Kind::EFCRuntime];
+/// Each of a runtime's labels is compared with each of a pod's terms, so only this many are.
+const MAX_SELECTED: usize = 16;
+
+/// Where a runtime's FUSE pods can run.
+struct Fuse {
+    /// The runtime, and the field that configures them.
+    source: String,
+    is_disabled: bool,
+    selector: BTreeMap<String, String>,
+    /// `None` if they tolerate everything, or if that can't be told.
+    tolerations: Option<Vec<Toleration>>,
+}
+
+fn no_fuse_pod(application: &Application, cx: &mut Context<'_>) -> Checked {
+    let around = Asked::default().and(&application.outer);
+    for template in &application.templates {
+        let (has_sidecar, mut seen) = (around.and(&template.marks).sidecar, HashSet::new());
+        for claim in template
+            .claims
+            .iter()
+            .filter(|own| own.is_mounted && seen.insert(&own.name))
+        {
+            let Some(dataset) = cx.dataset_of_claim(&claim.name)? else {
+                continue;
+            };
+            let fuse = match cx.served_as(&dataset)? {
+                Some(source) => Fuse::of(&source, cx)?,
+                None => None,
+            };
+            let problem = match fuse {
+                Some(Fuse {
+                    is_disabled: true,
+                    source,
+                    ..
+                }) => Some(Problem::new(
+                    claim.path.clone(),
+                    format!(
+                        "{source} is disabled, so no pod can mount this Dataset; create the runtime with it enabled"
+                    ),
+                )),
+                _ if has_sidecar => None,
+                fuse => on_virtual_node(template, &claim.name).or_else(|| {
+                    let fuse = fuse?;
+                    fuse.elsewhere(template).or_else(|| fuse.tainted(template))
+                }),
+            };
+            cx.report_all(problem.map(|problem| problem.about(&claim.name)));
+        }
+    }
+    Ok(())
+}
+
+fn on_virtual_node(template: &Template, claim: &str) -> Option<Problem> {
+    let field = (VIRTUAL_NODES.iter()).find_map(|(key, value)| template.requires(key, value))?;
+    let message = format!(
+        "a virtual node runs no CSI driver or FUSE pod, so Dataset {} can't be mounted there; give the pod the label \
+         {SIDECAR}: \"true\" to get a FUSE sidecar",
+        quote(claim)
+    );
+    Some(Problem::new(field, message))
+}
+
+impl Fuse {
+    fn of(dataset: &Dataset, cx: &Context<'_>) -> Result<Option<Self>, Need> {
+        let key = dataset.metadata.key();
+        let tolerations = |list| Vec::<Toleration>::deserialize(list).unwrap_or_default();
+        let shared = || tolerations(dataset.spec.tolerations.value());
+        if let Some(runtime) = cx.runtimes_named(&key)?.first() {
+            let (kind, fuse) = (runtime.metadata.kind, runtime.spec.part(Part::Fuse));
+            return Ok(Some(Self {
+                source: format!("spec.fuse of {kind} {key}"),
+                is_disabled: fuse.disabled,
+                selector: fuse.node_selector.clone(),
+                tolerations: HEEDS_TAINTS.contains(&kind).then(shared),
+            }));
+        }
+        let Some(runtime) = cx.peek::<CacheRuntime>(Kind::CacheRuntime, &key, Which::Known)? else {
+            return Ok(None);
+        };
+        let class =
+            cx.peek::<Class>(Kind::CacheRuntimeClass, &runtime.class_key(), Which::Known)?;
+        let client = runtime.component(Component::Client);
+        let template = class
+            .as_ref()
+            .and_then(|class| class.component(Component::Client));
+        Ok(Some(Self {
+            source: format!("spec.client of CacheRuntime {key}"),
+            is_disabled: !runtime.enables(Component::Client),
+            selector: BTreeMap::deserialize(client.node_selector.value()).unwrap_or_default(),
+            tolerations: template.map(|own| {
+                let of_class = tolerations(own.template.spec.rest.get("tolerations").value());
+                [shared(), tolerations(client.tolerations.value()), of_class].concat()
+            }),
+        }))
+    }
+
+    /// Fluid makes the selector the node affinity of the Dataset's volume.
+    fn elsewhere(&self, template: &Template) -> Option<Problem> {
+        self.selector.iter().take(MAX_SELECTED).find_map(|(key, value)| {
+            let field = template.excludes(key, value)?;
+            let message = format!(
+                "the nodeSelector in {} keeps the Dataset to nodes where {} is {}, and this keeps the pod off those, \
+                 so it stays Pending; make the two agree",
+                self.source,
+                quote(key),
+                quote(value)
+            );
+            Some(Problem::new(field, message))
+        })
+    }
+
+    fn tainted(&self, template: &Template) -> Option<Problem> {
+        let own = self.tolerations.as_ref()?;
+        let keys: HashSet<_> = own.iter().map(|own| own.key.as_str()).collect();
+        // Kubernetes gives a DaemonSet's pods the tolerations of its own taints.
+        let is_lacking = |key: &str| {
+            !key.is_empty() && !key.starts_with("node.kubernetes.io/") && !keys.contains(key)
+        };
+        let mut wanted = template.tolerations.iter().enumerate();
+        let (i, lacking) = wanted.find(|(_, own)| !keys.contains("") && is_lacking(&own.key))?;
+        let message = format!(
+            "the Dataset's FUSE pods don't tolerate the taint {}, so on a node that has it the pod can't mount the Dataset; \
+             add this toleration to the Dataset's spec.tolerations",
+            quote(&lacking.key)
+        );
+        Some(Problem::new(
+            template.path.clone().then("spec.tolerations").index(i),
+            message,
+        ))
+    }
+}
+
+/// Fluid notes each sidecar's Dataset in a label of the pod, as `NAMESPACE_NAME`.
+fn long_name(application: &Application, cx: &mut Context<'_>) -> Checked {
+    let around = Asked::default().and(&application.outer);
+    let namespace = &application.metadata.namespace;
+    for template in (application.templates.iter()).filter(|own| around.and(&own.marks).sidecar) {
+        for claim in template.claims.iter().filter(|own| own.is_mounted) {
+            let length = namespace.len() + claim.name.len();
+            if length >= MAX_LABEL && cx.dataset_of_claim(&claim.name)?.is_some() {
+                let message = format!(
+                    "the sidecar's label is made of the Dataset's namespace and name, which have {length} characters, so \
+                     Kubernetes refuses the pod; keep them to {} together, as with a reference Dataset of a shorter name",
+                    MAX_LABEL - 1
+                );
+                cx.report(Problem::new(claim.path.clone(), message).about(&claim.name));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::{framework::application::tests::*, testing::*};
+
+    const SIDECAR: &str = "metadata: {labels: {serverless.fluid.io/inject: 'true'}}";
+
+    fn field(stored: &[&Value], pod: &str) -> String {
+        let found = brief(&judged(stored, &job(pod)));
+        found.replace("warn fuse-unavailable spec.template.spec.", "")
+    }
+
+    #[test]
+    fn a_pod_must_be_able_to_share_a_node_with_a_fuse_pod() {
+        let runtime = engine("Alluxio", "spec: {fuse: {nodeSelector: {pool: cache}}}");
+        let terms = |terms: &[&str]| {
+            let terms: Vec<_> = (terms.iter())
+                .map(|own| format!("{{matchExpressions: [{{key: pool, operator: {own}}}]}}"))
+                .collect();
+            format!(
+                "affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: [{}]}}}}}}",
+                terms.join(",")
+            )
+        };
+        for (spec, expected) in [
+            ("nodeSelector: {pool: gpu}", "nodeSelector[\"pool\"]"),
+            (
+                "nodeSelector: {type: virtual-kubelet}",
+                "nodeSelector[\"type\"]",
+            ),
+            (
+                &terms(&["In, values: [gpu]", "NotIn, values: [cache]"]),
+                "affinity.nodeAffinity",
+            ),
+            (&terms(&["In, values: [gpu]", "Exists"]), ""),
+            (
+                "nodeSelector: {pool: cache, zone: a}, tolerations: [{key: gpu}]",
+                "",
+            ),
+        ] {
+            let stored = [&dataset(""), &runtime];
+            assert_eq!(field(&stored, &format!("spec: {{{spec}}}")), expected);
+            assert_eq!(field(&stored, &format!("{SIDECAR}, spec: {{{spec}}}")), "");
+        }
+    }
+
+    #[test]
+    fn a_cache_runtimes_client_must_exist_and_tolerate_the_pods_taints() {
+        let (class, plain, tolerant) =
+            (class(""), dataset(""), "spec: {tolerations: [{key: gpu}]}");
+        assert_eq!(
+            field(&[&class, &plain, &runtime("")], tolerant),
+            "tolerations[0]"
+        );
+        assert_eq!(
+            field(&[&class, &dataset(tolerant), &runtime("")], tolerant),
+            ""
+        );
+        assert_eq!(
+            field(&[&plain, &runtime("")], tolerant),
+            "",
+            "the class may tolerate it"
+        );
+        let clientless = runtime("spec: {client: {disabled: true}}");
+        assert_eq!(
+            field(&[&plain, &clientless], SIDECAR),
+            "volumes[0].persistentVolumeClaim.claimName"
+        );
+    }
+
+    #[test]
+    fn a_sidecars_label_has_room_for_62_characters() {
+        for (length, count) in [(62, 0), (63, 1)] {
+            let dataset = named(&dataset(""), length - "demo".len());
+            let name = &dataset["metadata"]["name"];
+            let volumes = format!(
+                "spec: {{volumes: [{{name: data, persistentVolumeClaim: {{claimName: {name}}}}}]}}"
+            );
+            assert_eq!(
+                judged(&[&dataset], &job(&format!("{SIDECAR}, {volumes}"))).len(),
+                count
+            );
+            assert_eq!(judged(&[&dataset], &job(&volumes)), []);
+        }
+    }
+}

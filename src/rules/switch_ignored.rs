@@ -1,0 +1,270 @@
+//! A label or annotation that is addressed to Fluid's own webhook, and that it won't act on.
+
+use std::collections::HashSet;
+
+use super::{Check::State, Checked, Context, Mode, Rule};
+use crate::{
+    fluid::{
+        Edit,
+        Effect::MayFail,
+        Problem,
+        application::{
+            Application, Template,
+            switches::{
+                Asked, Mark, Needs, PREFETCH, SCHEDULING, SERVERFUL, SIDECAR, SIDECAR_DONE,
+            },
+        },
+        version::On,
+    },
+    text::quote,
+};
+
+pub static RULE: Rule = Rule {
+    id: "switch-ignored",
+    default: Mode::Warn,
+    checks: &[&State(MayFail, on_pods), &State(MayFail, on_workload)],
+};
+
+fn on_pods(application: &Application, cx: &mut Context<'_>) -> Checked {
+    let around = Asked::default().and(&application.outer);
+    for template in &application.templates {
+        let asked = around.and(&template.marks);
+        let claims: HashSet<_> = template.claims.iter().map(|own| &*own.name).collect();
+        // Beside the right one, a stray copy does no harm.
+        let sound: HashSet<_> = (template.marks.iter())
+            .filter(|mark| mark.is_spelt_right() && mark.section == mark.switch.section)
+            .map(|mark| &*mark.key)
+            .collect();
+        for mark in template.marks.iter().filter(|mark| !mark.is_off()) {
+            let is_stray = !mark.is_spelt_right() || mark.section != mark.switch.section;
+            if is_stray && (sound.contains(mark.switch.key) || sound.contains(&*mark.key)) {
+                continue;
+            }
+            // A template without claims may be a patch, whose base has the rest.
+            let in_context = || idle(mark, template, asked, &claims).filter(|_| !claims.is_empty());
+            cx.report_all(
+                miswritten(mark)
+                    .or_else(in_context)
+                    .or_else(|| too_new(mark)),
+            );
+        }
+    }
+    Ok(())
+}
+
+fn problem(mark: &Mark, message: String) -> Problem {
+    Problem::new(mark.path.clone(), message).about(&mark.key)
+}
+
+fn miswritten(mark: &Mark) -> Option<Problem> {
+    let (key, section, values) = (
+        mark.switch.key,
+        mark.switch.section.name(),
+        mark.switch.values,
+    );
+    let report = |message| Some(problem(mark, message));
+    if mark.switch.needs == Needs::Runtime {
+        return report("Fluid reads this only on a runtime, so it does nothing here; move it to the runtime's annotations".into());
+    }
+    if !mark.is_spelt_right() {
+        let is_clear = key != SCHEDULING && mark.section == mark.switch.section;
+        let fix = is_clear.then(|| Edit::Rename(mark.path.clone(), key.into()));
+        let message = format!(
+            "Fluid has no such switch, so it does nothing; write {key} in the pod's {section}"
+        );
+        return report(message).map(|problem| problem.fixed_by(fix));
+    }
+    if mark.section != mark.switch.section {
+        return report(format!(
+            "Fluid reads this only from a pod's {section}, so it does nothing here; move it there"
+        ));
+    }
+    match (mark.value.as_deref(), values.first()) {
+        (None, _) => report(
+            "Kubernetes takes only text here, so it refuses the pod; put the value in quotes"
+                .into(),
+        ),
+        (Some(value), Some(wanted)) if !values.contains(&value) => {
+            let fix = (values.iter().find(|own| own.eq_ignore_ascii_case(value)))
+                .map(|own| Edit::Set(mark.path.clone(), (*own).into()));
+            let message = format!(
+                "Fluid doesn't know the value {}, so it does nothing; write \"{wanted}\" to turn it on",
+                quote(value)
+            );
+            report(message).map(|problem| problem.fixed_by(fix))
+        }
+        _ => None,
+    }
+}
+
+fn idle(mark: &Mark, template: &Template, asked: Asked, claims: &HashSet<&str>) -> Option<Problem> {
+    let add = |what: String| format!("this does nothing by itself; give the pod {what} too");
+    let message = match mark.switch.needs {
+        Needs::Sidecar if !asked.sidecar => add(format!("the label {SIDECAR}: \"true\"")),
+        Needs::Webhook if !asked.sidecar && !asked.serverful => add(format!(
+            "the label {SIDECAR}: \"true\" (for a FUSE sidecar) or {SERVERFUL}: \"true\""
+        )),
+        Needs::Prefetch if !asked.prefetch => add(format!("the annotation {PREFETCH}: \"true\"")),
+        Needs::Serverful if asked.sidecar => format!(
+            "Fluid doesn't place a pod that has a FUSE sidecar near the cache, so this does nothing; remove it, or write {SERVERFUL} in place of {SIDECAR}"
+        ),
+        Needs::Serverful if !asked.serverful => add(format!("the label {SERVERFUL}: \"true\"")),
+        _ if mark.key == SIDECAR_DONE && asked.sidecar && !template.has_sidecar => {
+            "Fluid takes this to mean that the pod has its FUSE sidecar, so it adds none; remove it"
+                .into()
+        }
+        _ => format!(
+            "the pod mounts no claim {}, so this does nothing; write the name of the Dataset that it mounts",
+            quote(
+                mark.scheduled_claim()
+                    .filter(|name| !claims.contains(name))?
+            )
+        ),
+    };
+    Some(problem(mark, message))
+}
+
+fn too_new(mark: &Mark) -> Option<Problem> {
+    let last = mark.switch.after?;
+    let message = format!(
+        "Fluid {last} and older don't have this switch, so it does nothing; upgrade Fluid, or remove it"
+    );
+    Some(problem(mark, message).only(On::until(last)))
+}
+
+fn on_workload(application: &Application, cx: &mut Context<'_>) -> Checked {
+    let (true, Some(first)) = (
+        application.keeps_its_metadata,
+        application.templates.first(),
+    ) else {
+        return Ok(());
+    };
+    // Charts often give a workload and its pods the same labels.
+    let marks = application.templates.iter().flat_map(|own| &own.marks);
+    let on_pods: HashSet<_> = marks.map(|mark| mark.switch.key).collect();
+    for mark in &application.outer {
+        if !mark.is_off()
+            && !on_pods.contains(mark.switch.key)
+            && mark.switch.needs != Needs::Runtime
+        {
+            let key = if mark.is_spelt_right() {
+                &mark.key
+            } else {
+                mark.switch.key
+            };
+            let place = (first.path.clone().then("metadata")).then(mark.switch.section.name());
+            let message = format!(
+                "Fluid sees only the pod, so this does nothing here; put {} in {place}",
+                quote(key)
+            );
+            cx.report(problem(mark, message));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::{framework::application::tests::*, testing::*};
+
+    fn said(metadata: &str) -> String {
+        let found = judged(&[], &job(&format!("metadata: {{{metadata}}}")));
+        assert!(found.len() <= 1, "one slip is one finding: {found:#?}");
+        found.into_iter().map(|own| own.problem.message).collect()
+    }
+
+    #[test]
+    fn each_way_to_miswrite_a_switch_has_its_advice() {
+        let (sidecar, serverful) = (format!("{SIDECAR}: 'true'"), format!("{SERVERFUL}: 'true'"));
+        let (required, cache_dir) = (
+            "fluid.io/dataset.cache.sched: required",
+            "cachedir.sidecar.fluid.io/inject: 'true'",
+        );
+        for (metadata, words) in [
+            (
+                format!("labels: {{serverless.fliud.io/inject: 'true', {cache_dir}}}"),
+                "write serverless.fluid.io/inject",
+            ),
+            (
+                "labels: {serverful.fluid.io/inject: 'true'}".into(),
+                "write fuse.serverful",
+            ),
+            (
+                format!("annotations: {{{sidecar}}}"),
+                "only from a pod's labels",
+            ),
+            (format!("labels: {{{SIDECAR}: 'yes'}}"), "write \"true\""),
+            (format!("labels: {{{SIDECAR}: true}}"), "in quotes"),
+            (format!("labels: {{{cache_dir}}}"), "the label serverless"),
+            (
+                "labels: {fuse.sidecar.fluid.io/inject: 'true'}".into(),
+                "by itself",
+            ),
+            (
+                format!("labels: {{{required}}}"),
+                "the label fuse.serverful",
+            ),
+            (
+                format!("labels: {{{required}, {sidecar}}}"),
+                "near the cache",
+            ),
+            (
+                format!("labels: {{fluid.io/dataset.other.sched: required, {serverful}}}"),
+                "no claim \"other\"",
+            ),
+            (
+                format!("labels: {{fluid.io/dataset-cache-sched: required, {serverful}}}"),
+                "dataset.NAME.sched",
+            ),
+            (
+                format!("labels: {{{SIDECAR_DONE}: 'true', {sidecar}}}"),
+                "adds none",
+            ),
+            (
+                "annotations: {file-prefetcher.fluid.io/file-list: a}".into(),
+                "the annotation file-prefetcher",
+            ),
+            (
+                "annotations: {runtime.fluid.io/fuse.hostpid: 'true'}".into(),
+                "only on a runtime",
+            ),
+        ] {
+            assert!(
+                said(&metadata).contains(words),
+                "{metadata}: {}",
+                said(&metadata)
+            );
+        }
+        for sound in [
+            format!(
+                "labels: {{{sidecar}, {cache_dir}}}, annotations: {{{sidecar}, {PREFETCH}: 'true'}}"
+            ),
+            format!("labels: {{{serverful}, {required}}}"),
+            format!("labels: {{alibabacloud.com/fluid-sidecar-target: eci, {cache_dir}}}"),
+            format!(
+                "labels: {{{SIDECAR}: 'false', sidecar.istio.io/inject: 'true', fluid.io/dataset-id: a}}"
+            ),
+        ] {
+            assert_eq!(said(&sound), "", "{sound}");
+        }
+    }
+
+    #[test]
+    fn a_switch_on_the_workload_counts_unless_its_pods_may_have_it() {
+        let label = format!("metadata: {{labels: {{{SIDECAR}: 'true'}}}}");
+        let outside = with(&job(""), &label);
+        assert_eq!(
+            brief(&judged(&[], &outside)),
+            format!("warn switch-ignored metadata.labels[\"{SIDECAR}\"]")
+        );
+        assert_eq!(judged(&[], &with(&job(&label), &label)), []);
+        assert_eq!(
+            judged(
+                &[],
+                &with(&outside, "{apiVersion: kubeflow.org/v1, kind: Notebook}")
+            ),
+            []
+        );
+    }
+}
