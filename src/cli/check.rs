@@ -1,18 +1,16 @@
 //! `fluid-admission check`.
 
-use crate::fluid::version::Version;
-use crate::rules::Policy;
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 
-use super::FOUND;
-use super::policy::FluidArgs;
+use super::{FOUND, policy::FluidArgs};
 use crate::{
     commands::{
-        check::Check,
+        check::{Check, find_fluid, inert},
         report::{self, Report},
     },
+    fluid::version::Version,
     manifests::{Reader, Schemas},
     rules::{Setting, Severity},
 };
@@ -26,7 +24,7 @@ Examples:
   helm template my-cache ./chart | fluid-admission check - -n team-a --strict
 
   # Check only what a pull request changes.
-  fluid-admission check new.yaml --base main.yaml -o github
+  fluid-admission check new.yaml --previous main.yaml -o github
 
   # Also validate every field against the CRDs of your cluster.
   kubectl get crd -o yaml > crds.yaml
@@ -48,6 +46,10 @@ pub struct Args {
     /// Manifests that are already applied. Only what changes from them is reported (repeatable)
     #[arg(long, value_name = "PATH")]
     base: Vec<PathBuf>,
+
+    /// As --base, but an object that the input lacks is being deleted (repeatable)
+    #[arg(long, value_name = "PATH")]
+    previous: Vec<PathBuf>,
 
     /// Fluid's CRDs, to validate every field as `kubectl apply` does (repeatable)
     #[arg(long, value_name = "PATH")]
@@ -103,7 +105,7 @@ fn absolute_url(url: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut reader = Reader::new(args.namespace.as_deref().unwrap_or("default"));
+    let mut reader = Reader::new(args.namespace.as_deref());
     let input = reader.read(&args.paths)?;
     let blanks = std::mem::take(&mut reader.blanks);
     let schemas =
@@ -115,23 +117,28 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 "--crds has none of Fluid's CRDs; `kubectl get crd -o yaml` prints them",
             )?)
         };
+    let (mut base, previous) = (reader.read(&args.base)?, reader.read(&args.previous)?);
+    let (count, mut policy) = (previous.len(), args.fluid.policy(args.rules));
+    base.extend(previous);
+    find_fluid(&base, &mut policy.fluid);
     let check = Check {
-        base: reader.read(&args.base)?,
+        base,
+        has_base: !args.base.is_empty() || !args.previous.is_empty(),
+        previous: count,
         blanks,
         schemas,
-        policy: Policy {
-            upgrade_to: args.upgrade_to,
-            ..args.fluid.policy(args.rules)
-        },
-        is_namespace_assumed: args.namespace.is_none(),
+        policy,
+        upgrade_to: args.upgrade_to,
         has_previews: !args.quiet && matches!(args.output, Format::Text | Format::Json),
     };
     let checked = check.run(&input)?;
     super::to_stdout(|out| match args.output {
-        Format::Text => checked.print(out),
-        Format::Json => report::print_json(out, &checked),
+        Format::Text => inert::print(out, |out| checked.print(out)),
+        Format::Json => inert::print(out, |out| report::print_json(out, &checked)),
         Format::Github => checked.print_github(out),
-        Format::Sarif => checked.print_sarif(out, args.docs_url.as_deref()),
+        Format::Sarif => inert::print(out, |out| {
+            checked.print_sarif(out, args.docs_url.as_deref())
+        }),
     })?;
     let fails =
         checked.count(Severity::Deny) > 0 || args.strict && checked.count(Severity::Warn) > 0;

@@ -21,7 +21,10 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use crate::{
     cluster::Api,
-    commands::report::{RED, Report, print_json},
+    commands::{
+        check::inert,
+        report::{RED, Report, print_json},
+    },
     k8s::syntax::is_dns_label,
     rules::RULES,
     text::one_line,
@@ -67,7 +70,19 @@ enum Output {
 /// Runs the `fluid-admission` command with the process's arguments.
 #[must_use]
 pub fn run() -> ExitCode {
-    let result = match Cli::parse().command {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // It quotes arguments, and in CI those may be the names of a stranger's files.
+        Err(error) if error.use_stderr() => {
+            inert::print(&mut anstream::stderr(), |out| {
+                write!(out, "{}", error.render().ansi())
+            })
+            .ok();
+            return COULD_NOT_RUN.into();
+        }
+        Err(help) => help.exit(),
+    };
+    let result = match cli.command {
         Command::Serve(args) => block_on(serve::run(*args)),
         Command::Check(args) => check::run(args),
         Command::Audit(args) => block_on(audit::run(args)),
@@ -93,7 +108,8 @@ pub fn run() -> ExitCode {
         }
     };
     result.unwrap_or_else(|error| {
-        anstream::eprintln!("{RED}error:{RED:#} {}", one_line(&format!("{error:#}")));
+        let error = inert::defuse_within(&one_line(&format!("{error:#}")));
+        anstream::eprintln!("{RED}error:{RED:#} {error}");
         COULD_NOT_RUN.into()
     })
 }

@@ -8,6 +8,7 @@ mod component;
 pub mod dataset;
 
 pub mod engines;
+pub mod fields;
 pub mod installation;
 pub mod kind;
 pub mod live;

@@ -10,14 +10,19 @@ use std::{
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{Error, Position, Wanted, locate, source::Source};
+use super::{Error, Placement, Position, Wanted, locate, origin, source::Source};
 use crate::{
-    fluid::{self, Kind, object::Object},
-    k8s::decode::{self, Mistyped},
+    fluid::{self, Key, Kind, object::Object},
+    k8s::{
+        decode::{self, Mistyped},
+        weight,
+    },
     text,
 };
 
 const MAX_OBJECT_MIB: usize = 3;
+/// The memory that one object may take when it is parsed. It is far past `object-too-large`.
+const MAX_WEIGHT: usize = 64 << 20;
 
 /// An object as compact JSON, with its place in its file. Cheap to clone.
 #[derive(Clone)]
@@ -123,12 +128,11 @@ impl Manifest {
             }
             return Ok(());
         }
-        self.kind =
-            Kind::of(fluid::kind::group_of(version), kind).filter(|kind| kind.is_reviewed());
+        self.kind = Kind::of(fluid::kind::group_of(version), kind);
         self.is_review = kind == "AdmissionReview";
         // A review holds two objects. JSON's indentation is never sent.
         let limit = (MAX_OBJECT_MIB << 20) * (1 + usize::from(self.is_review));
-        let is_read = self.kind.is_some() || self.is_review || version.starts_with(fluid::GROUP);
+        let is_read = self.kind().is_some() || self.is_review || version.starts_with(fluid::GROUP);
         if !is_read && kind == own[1] {
             self.json = json.into();
         } else if json
@@ -140,6 +144,8 @@ impl Manifest {
             return Err(self.error(format!(
                 "this object is larger than the {MAX_OBJECT_MIB} MiB that Kubernetes accepts"
             )));
+        } else if !is_light(json) {
+            return Err(self.error("this object has too many values to check; split it"));
         } else {
             let mut object: serde_json::Map<_, _> = serde_json::from_str(json)
                 .map_err(|error| self.error(decode::without_position(&error.to_string())))?;
@@ -192,11 +198,39 @@ impl Manifest {
     }
 
     pub fn namespace_or_default<'a>(&'a self, own: &'a str) -> &'a str {
-        if own.is_empty() {
-            &self.source.default_namespace
-        } else {
-            own
-        }
+        self.source.placement.namespace(own)
+    }
+
+    /// `None` if it names a namespace itself, or its kind has none.
+    pub fn placement(&self) -> Option<&Placement> {
+        let is_open =
+            self.kind.is_none_or(Kind::is_namespaced) && self.heading().namespace.is_empty();
+        is_open.then_some(&self.source.placement)
+    }
+
+    /// `None` unless it is one of Fluid's objects.
+    pub fn id(&self) -> Option<(Kind, Key)> {
+        let kind = self.kind.filter(|kind| kind.is_fluid())?;
+        let Heading {
+            namespace, name, ..
+        } = self.heading();
+        let namespace = kind
+            .is_namespaced()
+            .then(|| self.namespace_or_default(&namespace));
+        Some((kind, Key::new(namespace.unwrap_or_default(), &name)))
+    }
+
+    /// The file that Helm or kustomize says it rendered this from.
+    pub fn origin(&self) -> Option<String> {
+        self.template().map(Into::into).or_else(|| {
+            let metadata: Fields<'_> = Fields::of(&self.json).get("metadata")?;
+            let annotations: Fields<'_> = metadata.get("annotations")?;
+            origin::of_kustomize(&annotations.get::<String>(origin::ANNOTATION)?)
+        })
+    }
+
+    fn template(&self) -> Option<&str> {
+        origin::of_helm(self.source.slice(self.document.clone()))
     }
 
     pub fn file(&self) -> &str {
@@ -214,7 +248,31 @@ impl Manifest {
 
     /// `None` for a kind that the webhook has nothing to say about.
     pub fn kind(&self) -> Option<Kind> {
-        self.kind
+        self.kind.filter(|kind| kind.is_reviewed())
+    }
+
+    /// Whether it may be an application, which has a pod template somewhere.
+    pub fn may_have_pods(&self) -> bool {
+        !self.is_review
+            && !self.kind.is_some_and(Kind::is_fluid)
+            && self.json.contains("containers")
+            && is_light(&self.json)
+    }
+
+    /// Reads it if it has this kind, which may be one of Kubernetes' own.
+    pub fn object_of(&self, kind: Kind) -> Option<Object> {
+        let is_readable = self.kind == Some(kind) && is_light(&self.json);
+        let object = is_readable
+            .then(|| Object::salvage(kind, &self.json))?
+            .ok()?;
+        Some(self.placed(object))
+    }
+
+    fn placed(&self, object: Object) -> Object {
+        let namespace = self
+            .namespace_or_default(&object.metadata().namespace)
+            .to_owned();
+        object.in_namespace(&namespace)
     }
 
     pub fn is_review(&self) -> bool {
@@ -247,13 +305,11 @@ impl Manifest {
         {
             return Err(self.error(format!("the {kind} has no metadata.name")));
         }
-        if self.source.is_from_helm {
-            object.metadata_mut().annotations.set_release(self.file());
+        if let Some((chart, _)) = self.template().and_then(|path| path.split_once('/')) {
+            let release = format!("{} {chart}", self.file());
+            object.metadata_mut().annotations.set_release(&release);
         }
-        let namespace = self
-            .namespace_or_default(&object.metadata().namespace)
-            .to_owned();
-        Ok(Some(object.in_namespace(&namespace)))
+        Ok(Some(self.placed(object)))
     }
 
     /// Other kinds are passed over, but one of Fluid's mustn't be taken for another by a slip.
@@ -308,6 +364,10 @@ impl Manifest {
             && self.document == other.document
             && self.item <= other.item
     }
+}
+
+fn is_light(json: &str) -> bool {
+    weight::of(json.as_bytes()) - json.len() <= MAX_WEIGHT
 }
 
 /// kubectl sends `replicas: 1.0` as `1`.

@@ -4,7 +4,9 @@
 //! and is parsed again when it is needed.
 
 mod files;
+mod kustomize;
 mod manifest;
+mod origin;
 mod outline;
 mod scan;
 mod schema;
@@ -12,20 +14,16 @@ mod source;
 mod split;
 mod store;
 
-use std::{
-    fmt::Display,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::HashSet, fmt::Display, path::PathBuf, sync::Arc};
 
+use self::{kustomize::Kustomizations, scan::Allowance, source::Source};
 pub use self::{
     manifest::{Document, Manifest},
     outline::{Wanted, locate},
     schema::Schemas,
-    source::Position,
+    source::{Placement, Position},
     store::Store,
 };
-use self::{scan::Allowance, source::Source};
 use crate::{fluid::Kind, text};
 
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +36,7 @@ pub struct Error {
 
 /// Reads the files of one run, which share a limit on how far their aliases expand.
 pub struct Reader {
-    default_namespace: Arc<str>,
+    placement: Placement,
     allowance: Allowance,
     /// For each path that held no object, a blank manifest at its start.
     pub blanks: Vec<Manifest>,
@@ -46,46 +44,59 @@ pub struct Reader {
 
 /// Reads files, folders and `-`, in the order given.
 pub fn read(paths: &[PathBuf], default_namespace: &str) -> Result<Vec<Manifest>, Error> {
-    Reader::new(default_namespace).read(paths)
+    Reader::new(Some(default_namespace)).read(paths)
 }
 
 impl Reader {
-    pub fn new(default_namespace: &str) -> Self {
+    pub fn new(namespace: Option<&str>) -> Self {
         Self {
-            default_namespace: default_namespace.into(),
+            placement: namespace.map_or(Placement::Assumed, |name| Placement::Given(name.into())),
             allowance: Allowance::default(),
             blanks: Vec::new(),
         }
     }
 
+    /// A file that several paths or links lead to is read once.
     pub fn read(&mut self, paths: &[PathBuf]) -> Result<Vec<Manifest>, Error> {
-        let (mut manifests, mut patches) = (Vec::new(), files::Patches::default());
-        for path in paths {
-            let (before, mut blank) = (manifests.len(), None);
-            for file in files::list(path)? {
-                let first = manifests.len();
-                let source = self.read_file(&file, &mut manifests)?;
+        let listed = paths.iter().map(|path| files::list(path));
+        let listed = listed.collect::<Result<Vec<_>, _>>()?;
+        let kustomizations =
+            Kustomizations::around(listed.iter().flatten().filter(|file| file.is_file()));
+        let (mut manifests, mut seen) = (Vec::new(), HashSet::new());
+        for files in listed {
+            let (before, mut blank, mut is_repeated) = (manifests.len(), None, false);
+            for file in files {
+                let (first, real) = (manifests.len(), files::real(&file));
+                if !seen.insert(real.clone()) {
+                    is_repeated = true;
+                    continue;
+                }
+                let placement = kustomizations.placement(&real, &self.placement);
+                let source = Arc::new(Source::read(&file, placement)?);
+                unpack(&source, &mut self.allowance, &mut manifests)?;
                 blank.get_or_insert_with(|| Manifest::blank(source));
                 let mut added = manifests.get(first..).into_iter().flatten();
                 if let Some(object) = added.find(|one| one.kind().is_some_and(Kind::is_fluid)) {
-                    patches.refuse(&file, object)?;
+                    kustomizations.refuse_patch(&real, object)?;
                 }
             }
             self.blanks
-                .extend(blank.filter(|_| manifests.len() == before));
+                .extend(blank.filter(|_| manifests.len() == before && !is_repeated));
         }
         Ok(manifests)
     }
+}
 
-    fn read_file(&mut self, file: &Path, into: &mut Vec<Manifest>) -> Result<Arc<Source>, Error> {
-        let source = Arc::new(Source::read(file, Arc::clone(&self.default_namespace))?);
-        split::documents(&source, &mut self.allowance, |range, json| {
-            Manifest::blank(Arc::clone(&source))
-                .at(range)
-                .unpack(json, into)
-        })?;
-        Ok(source)
-    }
+fn unpack(
+    source: &Arc<Source>,
+    allowance: &mut Allowance,
+    into: &mut Vec<Manifest>,
+) -> Result<(), Error> {
+    split::documents(source, allowance, |range, json| {
+        Manifest::blank(Arc::clone(source))
+            .at(range)
+            .unpack(json, into)
+    })
 }
 
 impl Error {

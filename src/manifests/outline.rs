@@ -1,10 +1,11 @@
 //! Finds where fields are. The document is parsed again, so that a sound one doesn't pay for it.
 
-use std::{borrow::Cow, collections::BTreeMap, ops::Range};
+use std::{borrow::Cow, ops::Range};
 
-use serde_saphyr::granit_parser::{Event, Parser};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
 use super::{Manifest, scan::offset};
+use crate::k8s::weight::MAX_VALUES;
 
 /// A field to find. If it is absent, its nearest parent is found instead.
 pub struct Wanted<'a> {
@@ -15,12 +16,38 @@ pub struct Wanted<'a> {
     pub key: &'a str,
 }
 
-/// A node's bytes in its document, and its children. A list's are named for their indexes.
-#[derive(Default)]
-struct Outline {
-    span: Range<usize>,
-    children: BTreeMap<String, Outline>,
-    scalar: Option<String>,
+/// The most values of one object whose places are kept. Past them, a field is found at its parent.
+const MAX_NODES: usize = 2 * MAX_VALUES;
+
+/// Where a value is in its file.
+pub(super) struct Outline {
+    /// Its key, if it is in a map.
+    pub name: Box<str>,
+    /// Empty and at the value's start, if it has none.
+    pub key: Range<usize>,
+    pub value: Range<usize>,
+    pub form: Form,
+    pub has_anchor: bool,
+    /// A list's are in their order, and a map's in that of their names.
+    pub children: Box<[Outline]>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// A key with nothing after it.
+    Empty,
+    Plain,
+    SingleQuoted,
+    DoubleQuoted,
+    /// Text below `|` or `>`.
+    Paragraph,
+    Alias,
+    Map {
+        is_flow: bool,
+    },
+    List {
+        is_flow: bool,
+    },
 }
 
 type Spanned<'a> = (Event<'a>, Range<usize>);
@@ -30,99 +57,186 @@ type Events<'a, 'b> = &'b mut dyn Iterator<Item = Spanned<'a>>;
 pub fn locate(wanted: &[Wanted<'_>]) -> Vec<Range<usize>> {
     let mut spans = Vec::with_capacity(wanted.len());
     for wanted in wanted.chunk_by(|a, b| a.manifest.precedes_in_document(b.manifest)) {
-        let Some(Wanted { manifest, .. }) = wanted.first() else {
-            continue;
-        };
-        let start = manifest.document.start;
-        // JSON allows control characters that YAML doesn't. Each byte keeps its offset.
-        let text = manifest.source.slice(manifest.document.clone());
-        let mut printable = Cow::Borrowed(text);
-        for (at, control) in text.match_indices(|c: char| c > '~' && c.is_control()) {
-            printable
-                .to_mut()
-                .replace_range(at..at + control.len(), &"?".repeat(control.len()));
-        }
-        let parser = Parser::new_from_str(&printable);
-        let events = &mut parser
-            .map_while(Result::ok)
-            .filter(|(event, _)| {
-                event.is_node()
-                    || matches!(event, Event::MappingEnd { .. } | Event::SequenceEnd { .. })
-            })
-            .map(|(event, span)| (event, start + offset(span.start)..start + offset(span.end)));
-        let has_nodes = manifest.item.is_none() || enter_items(events).is_some();
-        let (mut outline, mut next) = (None, 0);
-        for Wanted {
-            manifest,
-            field,
-            key,
-        } in wanted
-        {
-            while has_nodes && next <= manifest.item.unwrap_or_default() {
-                (outline, next) = (Outline::read(events), next + 1);
-            }
-            spans.push(
-                outline
-                    .as_ref()
-                    .map_or(start..start, |outline| outline.find(field, key)),
-            );
-        }
+        each(
+            wanted,
+            |one| one.manifest,
+            |one, outline| {
+                let start = one.manifest.document.start;
+                spans
+                    .push(outline.map_or(start..start, |outline| outline.find(one.field, one.key)));
+            },
+        );
     }
     spans
+}
+
+/// Visits things of one document, in its order, each with the outline of its manifest.
+pub(super) fn each<T>(
+    things: &[T],
+    manifest_of: impl Fn(&T) -> &Manifest,
+    mut visit: impl FnMut(&T, Option<&Outline>),
+) {
+    let Some(manifest) = things.first().map(&manifest_of) else {
+        return;
+    };
+    let start = manifest.document.start;
+    // JSON allows control characters that YAML doesn't. Each byte keeps its offset.
+    let text = manifest.source.slice(manifest.document.clone());
+    let mut printable = Cow::Borrowed(text);
+    for (at, control) in text.match_indices(|c: char| c > '~' && c.is_control()) {
+        printable
+            .to_mut()
+            .replace_range(at..at + control.len(), &"?".repeat(control.len()));
+    }
+    let events = &mut Parser::new_from_str(&printable)
+        .map_while(Result::ok)
+        .filter(|(event, _)| {
+            event.is_node() || matches!(event, Event::MappingEnd { .. } | Event::SequenceEnd { .. })
+        })
+        .map(|(event, span)| (event, start + offset(span.start)..start + offset(span.end)));
+    let has_nodes = manifest.item.is_none() || enter_items(events).is_some();
+    let (mut outline, mut next) = (None, 0);
+    for thing in things {
+        while has_nodes && next <= manifest_of(thing).item.unwrap_or_default() {
+            (outline, next) = (Outline::next(events, MAX_NODES), next + 1);
+        }
+        visit(thing, outline.as_ref());
+    }
 }
 
 /// Reads a List up to its first item.
 fn enter_items(events: Events<'_, '_>) -> Option<()> {
     events.next()?;
-    while Outline::read(events)?.scalar? != "items" {
-        Outline::read(events)?;
+    while name_of(&events.next()?.0) != "items" {
+        Outline::next(events, 0)?;
     }
     matches!(events.next()?.0, Event::SequenceStart { .. }).then_some(())
 }
 
+fn name_of<'a>(key: &'a Event<'_>) -> &'a str {
+    match key {
+        Event::Scalar { value, .. } => value,
+        _ => "",
+    }
+}
+
 impl Outline {
-    /// `None` at the end of the parent.
-    fn read(events: Events<'_, '_>) -> Option<Self> {
-        let (event, span) = events.next()?;
-        let (mut node, mut first) = (
-            Self {
-                span,
-                ..Self::default()
-            },
-            None,
-        );
-        match event {
-            Event::Scalar { value, .. } => node.scalar = Some(value.into()),
-            Event::SequenceStart { .. } => {
-                while let Some(item) = Self::read(events) {
-                    node.children.insert(node.children.len().to_string(), item);
-                }
+    fn next(events: Events<'_, '_>, mut room: usize) -> Option<Self> {
+        Self::read(events.next()?, events, &mut room)
+    }
+
+    /// Reads the value that starts with this event. `None` if it is the end of the parent.
+    fn read((event, span): Spanned<'_>, events: Events<'_, '_>, room: &mut usize) -> Option<Self> {
+        let (form, anchor) = match event {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                ..
+            } => {
+                let form = match style {
+                    ScalarStyle::Plain { implicit, .. } if implicit || value.is_empty() => {
+                        Form::Empty
+                    }
+                    ScalarStyle::Plain { .. } => Form::Plain,
+                    ScalarStyle::SingleQuoted { .. } => Form::SingleQuoted,
+                    ScalarStyle::DoubleQuoted { .. } => Form::DoubleQuoted,
+                    _ => Form::Paragraph,
+                };
+                (form, anchor_id)
             }
-            Event::MappingStart { .. } => {
-                while let Some(key) = Self::read(events) {
-                    let mut value = Self::read(events)?;
-                    let has_text = value.scalar.as_ref().is_some_and(|text| !text.is_empty());
-                    value.span = key.span.start..if has_text {
-                        value.span.end
-                    } else {
-                        key.span.end
-                    };
-                    first.get_or_insert_with(|| value.span.clone());
-                    node.children.insert(key.scalar.unwrap_or_default(), value);
+            Event::Alias { .. } => (Form::Alias, 0),
+            Event::MappingStart {
+                style, anchor_id, ..
+            } => (
+                Form::Map {
+                    is_flow: style == StructureStyle::Flow,
+                },
+                anchor_id,
+            ),
+            Event::SequenceStart {
+                style, anchor_id, ..
+            } => (
+                Form::List {
+                    is_flow: style == StructureStyle::Flow,
+                },
+                anchor_id,
+            ),
+            _ => return None,
+        };
+        let (mut value, mut children) = (span, Vec::new());
+        while let Form::Map { is_flow } | Form::List { is_flow } = form {
+            let (first, span) = events.next()?;
+            if !first.is_node() {
+                if is_flow {
+                    value.end = span.start + 1;
                 }
+                break;
             }
-            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => return None,
-            _ => {}
+            let is_kept = room.checked_sub(1).map(|left| *room = left).is_some();
+            let child = if matches!(form, Form::Map { .. }) {
+                Self::read(events.next()?, events, room)?.named(name_of(&first), span)
+            } else {
+                Self::read((first, span), events, room)?
+            };
+            value.end = child.value.end;
+            children.extend(is_kept.then_some(child));
         }
-        node.span = first.unwrap_or(node.span);
-        Some(node)
+        children.sort_by(|a: &Self, b| a.name.cmp(&b.name));
+        Some(Self {
+            name: Box::default(),
+            key: value.start..value.start,
+            value,
+            form,
+            has_anchor: anchor != 0,
+            children: children.into(),
+        })
+    }
+
+    fn named(mut self, name: &str, key: Range<usize>) -> Self {
+        if self.form == Form::Empty {
+            self.value = key.end..key.end;
+        }
+        Self {
+            name: name.into(),
+            key,
+            ..self
+        }
+    }
+
+    /// A field or, by its index, an entry. Of a repeated field, the last counts.
+    pub fn child(&self, name: &str) -> Option<&Self> {
+        if matches!(self.form, Form::List { .. }) {
+            return self.children.get(name.parse::<usize>().ok()?);
+        }
+        let after = self.children.partition_point(|child| *child.name <= *name);
+        let last = self.children.get(after.checked_sub(1)?);
+        last.filter(|child| *child.name == *name)
+    }
+
+    /// What is underlined: a key with any plain value, or else the first field.
+    fn span(&self) -> Range<usize> {
+        match self.form {
+            Form::Map { .. } if self.key.is_empty() => {
+                let first = self
+                    .children
+                    .iter()
+                    .filter(|child| !child.key.is_empty())
+                    .min_by_key(|child| child.key.start);
+                first.map_or(self.value.clone(), Self::span)
+            }
+            Form::Map { .. } | Form::List { .. } | Form::Alias if !self.key.is_empty() => {
+                self.key.clone()
+            }
+            _ => self.key.start..self.value.end,
+        }
     }
 
     fn find(&self, field: &str, key: &str) -> Range<usize> {
         match self.step(field) {
             Some((child, rest)) => child.find(rest, key),
-            None if field.is_empty() => self.children.get(key).unwrap_or(self).span.clone(),
-            None => self.span.clone(),
+            None if field.is_empty() => self.child(key).unwrap_or(self).span(),
+            None => self.span(),
         }
     }
 
@@ -133,7 +247,7 @@ impl Outline {
                 Some(quoted) => quoted.split_once("\"]")?,
                 None => inner.split_once(']')?,
             };
-            return Some((self.children.get(name)?, rest));
+            return Some((self.child(name)?, rest));
         }
         // A key may have dots of its own.
         let field = field.strip_prefix('.').unwrap_or(field);
@@ -142,7 +256,7 @@ impl Outline {
             .map(|(end, _)| end);
         ends.chain([field.len()]).rev().find_map(|end| {
             let (name, rest) = field.split_at(end);
-            Some((self.children.get(name)?, rest))
+            Some((self.child(name)?, rest))
         })
     }
 }

@@ -1,6 +1,5 @@
 //! Validates Fluid's objects against their CRDs, as the API server does for `kubectl apply`.
 
-use crate::k8s::path::Path;
 use std::collections::{HashMap, HashSet};
 
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind, paths::LocationSegment};
@@ -9,8 +8,12 @@ use serde_json::{Map, Value, json};
 
 use super::{Error, Manifest};
 use crate::{
-    fluid::{self, Problem},
-    k8s::{pod_metadata::Section, syntax::is_dns_subdomain},
+    fluid::{
+        self, Kind, Problem,
+        fields::{self, Slip, only_near},
+        version::Release,
+    },
+    k8s::{path::Path, pod_metadata::Section, syntax::is_dns_subdomain},
     text::{self, quote},
 };
 
@@ -109,16 +112,29 @@ impl Schemas {
                 "the CRD of {kind} doesn't serve {}; write {served}",
                 quote(version)
             );
-            return Problem::new("apiVersion", message);
+            return Problem::new("apiVersion", message).fixed_with(served.as_str());
         }
-        let remedy = match text::nearest(kind, self.0.keys().map(|(_, kind)| kind.as_str())) {
-            Some(meant) => format!("did you mean {meant}?"),
-            None => "upgrade Fluid, or add its CRD to --crds".into(),
+        let kinds = || self.0.keys().map(|(_, kind)| kind.as_str());
+        let known = Kind::of(fluid::GROUP, kind).map(Kind::versions);
+        let remedy = match (known, text::nearest(kind, kinds())) {
+            (Some(on), _) if !on.has(Release::Later) => {
+                format!("Fluid has it only {on}, so use another kind of runtime")
+            }
+            (Some(on), _) if !on.has(Release::V1_0_0) => {
+                format!("Fluid has it only {on}, so upgrade Fluid, or add its CRD to --crds")
+            }
+            (Some(_), _) => "add its CRD to --crds".into(),
+            (None, Some(meant)) => format!("did you mean {meant}?"),
+            (None, None) => "correct the kind, or add its CRD to --crds".into(),
         };
-        Problem::new(
+        let problem = Problem::new(
             "kind",
             format!("none of the CRDs defines {}; {remedy}", quote(kind)),
-        )
+        );
+        match only_near(kind, kinds()).filter(|_| known.is_none()) {
+            Some(meant) => problem.fixed_with(meant),
+            None => problem,
+        }
     }
 }
 
@@ -284,6 +300,13 @@ fn conform_fields(
     ]
     .iter()
     .any(|key| schema.get(key).is_some_and(|set| set == true));
+    let names = known.into_iter().flatten().map(|(name, _)| name.as_str());
+    let takes = |name: &str, value: &Value| {
+        known
+            .and_then(|known| known.get(name))
+            .is_some_and(|schema| has_type(value, schema))
+    };
+    let mut slips = fields::slips(field, fields, &names, takes);
     fields.retain(|name, value| {
         let own = known
             .and_then(|known| known.get(name))
@@ -291,18 +314,30 @@ fn conform_fields(
         if let Some(own) = own {
             conform(value, own, &field.clone().child(name), problems);
         } else if !is_open {
-            let names = known.into_iter().flatten().map(|(name, _)| name.as_str());
-            let remedy = text::nearest(name, names)
-                .map_or("remove it, or check its indentation".into(), |meant| {
-                    format!("did you mean {meant}?")
-                });
-            problems.push(Problem::new(
-                field.clone().child(name),
-                format!("the CRD has no such field; {remedy}"),
-            ));
+            let (remedy, fix) = match slips.remove(name) {
+                Some(Slip { meant, fix }) => (format!("did you mean {meant}?"), fix),
+                None => ("remove it, or check its indentation".into(), None),
+            };
+            let message = format!("the CRD has no such field; {remedy}");
+            problems.push(Problem::new(field.clone().child(name), message).fixed_by(fix));
         }
         own.is_some() || is_open
     });
+}
+
+fn has_type(value: &Value, schema: &Value) -> bool {
+    match (schema.get("type").and_then(Value::as_str), value) {
+        (Some("array"), Value::Array(items)) => {
+            let schema = schema.get("items").unwrap_or(&Value::Null);
+            items.iter().all(|item| has_type(item, schema))
+        }
+        (None, _)
+        | (Some("object"), Value::Object(_))
+        | (Some("string"), Value::String(_))
+        | (Some("boolean"), Value::Bool(_))
+        | (Some("integer" | "number"), Value::Number(_)) => true,
+        _ => false,
+    }
 }
 
 fn explain(error: &ValidationError<'_>, field: Path) -> Problem {
@@ -318,15 +353,24 @@ fn explain(error: &ValidationError<'_>, field: Path) -> Problem {
             return Problem::new(field, "the CRD requires this field; add it");
         }
         ValidationErrorKind::Enum { options } => {
-            let options = options
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(Value::to_string);
-            format!(
+            let options = options.as_array().into_iter().flatten();
+            let message = format!(
                 "{value} isn't allowed; write one of {}",
-                options.collect::<Vec<_>>().join(", ")
-            )
+                options
+                    .clone()
+                    .map(Value::to_string)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            );
+            let problem = Problem::new(field, message).about(value);
+            let written = error.instance().as_str().filter(|text| !text.is_empty());
+            let options = options
+                .filter_map(Value::as_str)
+                .filter(|text| !text.is_empty());
+            return match written.and_then(|written| only_near(written, options)) {
+                Some(meant) => problem.fixed_with(meant),
+                None => problem,
+            };
         }
         // Kubernetes allows `anyOf` with types for this purpose only.
         ValidationErrorKind::AnyOf { .. } => {

@@ -19,11 +19,37 @@ const EXCERPT_BYTES: usize = 120;
 pub struct Source {
     pub name: String,
     pub text: String,
-    pub default_namespace: Arc<str>,
-    /// Whether `helm template` wrote it.
-    pub is_from_helm: bool,
+    pub placement: Placement,
     /// The position at regular offsets, so that finding another needs no count from the start.
     milestones: OnceLock<Vec<Position>>,
+}
+
+/// Which namespace a file's objects are applied in.
+#[derive(Clone, PartialEq)]
+pub enum Placement {
+    /// Their own, or else `default`, for want of any other sign.
+    Assumed,
+    /// Their own, or else the one that the user has named.
+    Given(Arc<str>),
+    /// The one that a kustomization sets, whatever they say.
+    Imposed(Arc<str>),
+    /// Their own, or else one that their kustomizations leave open.
+    Unknown,
+}
+
+impl Placement {
+    /// Stands for a namespace that is [unknown](Self::Unknown).
+    pub const SOMEWHERE: &str = "?";
+
+    pub(super) fn namespace<'a>(&'a self, own: &'a str) -> &'a str {
+        match self {
+            Self::Imposed(namespace) => namespace,
+            _ if !own.is_empty() => own,
+            Self::Given(namespace) => namespace,
+            Self::Assumed => "default",
+            Self::Unknown => Self::SOMEWHERE,
+        }
+    }
 }
 
 /// Both count from 1, and the column counts characters.
@@ -55,7 +81,7 @@ impl Position {
 }
 
 impl Source {
-    pub fn read(path: &Path, default_namespace: Arc<str>) -> Result<Self, Error> {
+    pub fn read(path: &Path, placement: Placement) -> Result<Self, Error> {
         let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
         let mut fill = |from: &mut dyn Read| from.take(limit as u64 + 1).read_to_end(&mut bytes);
         let (name, size) = if path == Path::new("-") {
@@ -72,9 +98,8 @@ impl Source {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         let source = Self {
             name,
-            is_from_helm: text.lines().any(|line| line.starts_with("# Source: ")),
             text: text.into_owned(),
-            default_namespace,
+            placement,
             milestones: OnceLock::new(),
         };
         let is_undecoded = |c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER;

@@ -6,7 +6,12 @@ use parking_lot::Mutex;
 
 use super::Manifest;
 use crate::{
-    fluid::{Key, Kind, object::Object},
+    fluid::{
+        Key, Kind,
+        live::Bare,
+        meta::SKIP,
+        object::{Object, Resource},
+    },
     rules::{Facts, Need, Which},
 };
 
@@ -25,6 +30,10 @@ pub struct Store {
     by_id: BTreeMap<Id, usize>,
     /// An entry's kind and the target of its link, then the entry.
     links: BTreeSet<(Id, usize)>,
+    /// Each Dataset's name, then its namespace.
+    names: BTreeSet<(String, String)>,
+    /// Namespaces and claims, which are small.
+    others: HashMap<Id, Object>,
     recent: Mutex<HashMap<usize, Object>>,
 }
 
@@ -46,12 +55,48 @@ impl Store {
             None
         };
         self.recent.get_mut().remove(&index);
+        if let (Kind::Dataset, Key { namespace, name }) = object.metadata().id() {
+            self.names.insert((name, namespace));
+        }
         if let Some(target) = old.as_ref().and_then(|old| parse(old)?.link()) {
             self.links.remove(&((object.kind(), target), index));
         }
         if let Some(target) = object.link() {
             self.links.insert(((object.kind(), target), index));
         }
+    }
+
+    /// Returns the manifest of what was removed.
+    pub fn remove(&mut self, id: &Id) -> Option<Manifest> {
+        let index = self.by_id.remove(id)?;
+        if let Some(target) = self.read_at(index).and_then(|old| old.link()) {
+            self.links.remove(&((id.0, target), index));
+        }
+        self.entries.get(index).cloned()
+    }
+
+    /// Keeps it if it is one of Kubernetes' own objects that the rules ask for.
+    pub fn note(&mut self, manifest: &Manifest) {
+        let kinds = [Kind::Namespace, Kind::PersistentVolumeClaim].into_iter();
+        let objects = kinds.filter_map(|kind| manifest.object_of(kind));
+        self.others
+            .extend(objects.map(|object| (object.metadata().id(), object)));
+    }
+
+    /// Those in any namespace.
+    pub fn datasets_named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = Object> {
+        let named = self.names.range((name.into(), String::new())..);
+        let named = named
+            .take_while(move |(own, _)| own == name)
+            .take(MAX_LISTED);
+        named.filter_map(|(name, namespace)| self.read(Kind::Dataset, &Key::new(namespace, name)))
+    }
+
+    /// Whether the API server doesn't call the webhook for objects in this namespace.
+    pub fn skips(&self, namespace: &str) -> bool {
+        let namespace = self.read(Kind::Namespace, &Key::cluster_scoped(namespace));
+        let namespace = namespace.as_ref().and_then(Bare::of);
+        namespace.is_some_and(|own| own.labels.get(SKIP).is_some_and(|value| value == "true"))
     }
 
     pub fn manifest(&self, kind: Kind, key: &Key) -> Option<&Manifest> {
@@ -70,6 +115,9 @@ impl Store {
     }
 
     pub fn read(&self, kind: Kind, key: &Key) -> Option<Object> {
+        if !kind.is_fluid() {
+            return self.others.get(&(kind, key.clone())).cloned();
+        }
         self.read_at(*self.by_id.get(&(kind, key.clone()))?)
     }
 
@@ -113,6 +161,11 @@ impl Facts for Store {
         Some(match (&need.which, need.key()) {
             (_, Some(key)) => self.read(need.kind, &key).into_iter().collect(),
             (Which::LinkedTo(target), _) => self.linked(need, target, |_| true),
+            (Which::Around(name), _)
+                if need.kind == Kind::Dataset && need.namespace.is_none() && !name.is_empty() =>
+            {
+                self.datasets_named(name).collect()
+            }
             _ => {
                 let keys = self.keys(need.kind, need.namespace.as_deref());
                 keys.take(MAX_LISTED)

@@ -3,19 +3,18 @@
 //! The API server drops or refuses the first two before the webhook is called, so only `check`
 //! can find them.
 
-mod fields;
-
 use serde_json::Value;
 
 use super::{Acceptance, Check::State, Checked, Context, Mode, RULES, Rule};
 use crate::{
     fluid::{
-        API_VERSION,
+        API_VERSION, Edit,
         Effect::{LosesSetting, Works},
         GROUP, Kind, Problem,
         cache_runtime::CacheRuntime,
         class::Class,
         dataset::Dataset,
+        fields::{self, Slip, only_near},
         kind::group_of,
         meta::{ACCEPT, DATA_OPERATIONS, Metadata, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT},
         object::Resource,
@@ -58,10 +57,10 @@ fn annotations<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
         };
         if let Some(meant) = ANNOTATIONS.into_iter().find(is_meant) {
             let message = format!("the webhook ignores this annotation; did you mean {meant}?");
-            cx.report(Problem::new(
-                Path::from("metadata.annotations").child(key),
-                message,
-            ));
+            let path = Path::from("metadata.annotations").child(key);
+            let is_free = object.metadata().annotations.get(meant).is_none();
+            let fix = is_free.then(|| Edit::Rename(path.clone(), meant.into()));
+            cx.report(Problem::new(path, message).fixed_by(fix));
         }
     }
     Ok(())
@@ -87,10 +86,34 @@ fn unknown_ids(object: &Metadata) -> impl Iterator<Item = Problem> {
                 quote(entry.rule)
             ),
         };
+        let problem =
+            Problem::new(Path::from("metadata.annotations").key(ACCEPT), message).about(entry.rule);
+        let meant = only_near(entry.rule, ids()).filter(|_| i < Acceptance::MOST);
         Some(
-            Problem::new(Path::from("metadata.annotations").key(ACCEPT), message).about(entry.rule),
+            match meant.and_then(|meant| with_id(object, entry.rule, meant)) {
+                Some(corrected) => problem.fixed_with(corrected),
+                None => problem,
+            },
         )
     })
+}
+
+/// The `accept` annotation with one id in place of another.
+fn with_id(object: &Metadata, written: &str, meant: &str) -> Option<String> {
+    /// Each finding has a copy.
+    const MAX_BYTES: usize = 1024;
+    let all = object
+        .annotations
+        .get(ACCEPT)
+        .filter(|all| all.len() <= MAX_BYTES)?;
+    let entries = all.split_inclusive([',', '\n']).map(|entry| {
+        let is_written = entry
+            .split([':', ','])
+            .next()
+            .is_some_and(|id| id.trim() == written);
+        entry.replacen(written, meant, is_written.into())
+    });
+    Some(entries.collect())
 }
 
 /// On a runtime the annotation turns off patches, and on a Dataset waking too.
@@ -127,44 +150,34 @@ pub fn in_type(api_version: &str, kind: &str) -> Option<Problem> {
         "Fluid has no {}, so this can't be applied; did you mean {meant}?",
         quote(written)
     );
-    Some(Problem::new(field, message).at_most(LosesSetting))
-}
-
-pub fn in_fields(kind: Kind, object: &Value) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    let shape = if kind == Kind::CacheRuntimeClass {
-        kind.name()
+    let problem = Problem::new(field, message).at_most(LosesSetting);
+    // Fluid has other groups, and a kind may be like two.
+    let is_sure = only_near(kind, Kind::fluid().map(Kind::name)).is_some()
+        && nearest(group, [GROUP]).is_some();
+    Some(if is_sure {
+        problem.fixed_with(meant)
     } else {
-        "object"
-    };
-    visit(kind, object, shape, &Path::default(), &mut problems);
-    problems
+        problem
+    })
 }
 
-fn visit(kind: Kind, value: &Value, shape: &str, path: &Path, problems: &mut Vec<Problem>) {
-    let (Some(known), Some(own)) = (fields::of(shape), value.as_object()) else {
-        return;
-    };
-    for (name, value) in own {
-        let Some(&shape) = known.get(name.as_str()) else {
-            problems.extend(nearest(name, known.keys().copied()).map(|meant| {
-                let message = format!(
-                    "a {kind} has no such field, so it is refused or dropped; did you mean {meant}?"
-                );
-                Problem::new(path.clone().child(name), message).at_most(LosesSetting)
-            }));
-            continue;
+pub fn in_fields(kind: Kind, object: &mut Value) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    fields::walk(kind, object, &mut |shape, own, path| {
+        let takes = |name: &str, value: &Value| {
+            shape
+                .get(name)
+                .is_some_and(|field| field.takes(kind, value))
         };
-        if let Value::Array(items) = value {
-            let (shape, path) = (format!("{shape}[]"), path.clone().child(name));
-            for (index, item) in items.iter().enumerate() {
-                visit(kind, item, &shape, &path.clone().index(index), problems);
-            }
-        } else if value.is_object() {
-            let shape = if shape == "spec" { kind.name() } else { shape };
-            visit(kind, value, shape, &path.clone().child(name), problems);
+        for (name, Slip { meant, fix }) in fields::slips(path, own, &shape.keys().copied(), takes) {
+            let message = format!(
+                "a {kind} has no such field, so it is refused or dropped; did you mean {meant}?"
+            );
+            let problem = Problem::new(path.clone().child(&name), message);
+            problems.push(problem.at_most(LosesSetting).fixed_by(fix));
         }
-    }
+    });
+    problems
 }
 
 #[cfg(test)]
@@ -213,8 +226,8 @@ mod tests {
 
     #[test]
     fn a_users_own_keys_are_not_fields() {
-        let runtime =
+        let mut runtime =
             json!({"spec": {"properties": {"replica": "1"}, "worker": {"env": {"nam": "a"}}}});
-        assert_eq!(in_fields(Kind::AlluxioRuntime, &runtime), []);
+        assert_eq!(in_fields(Kind::AlluxioRuntime, &mut runtime), []);
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// `check` with the objects in `others` given to `flag`.
-fn check_with(flag: &str, others: &[Value], input: &[Value], flags: &[&str]) -> Ran {
+pub fn check_with(flag: &str, others: &[Value], input: &[Value], flags: &[&str]) -> Ran {
     let folder = Folder::default();
     let file = folder.write("others.yaml", documents(others));
     check(
@@ -28,7 +28,7 @@ fn check_with(flag: &str, others: &[Value], input: &[Value], flags: &[&str]) -> 
 }
 
 /// Each finding as `mode rule field`.
-fn fields(ran: &Ran) -> Vec<String> {
+pub fn fields(ran: &Ran) -> Vec<String> {
     let findings = ran.json()["findings"].take();
     let row = |row: &Value| {
         ["mode", "rule", "field"]
@@ -46,7 +46,7 @@ fn comparable(findings: impl Iterator<Item = (&'static str, String)>) -> BTreeSe
                 .iter()
                 .any(|rule| text.starts_with(&format!("[{rule}]")))
         })
-        .map(|(mode, text)| format!("{mode} {text:.200}"))
+        .map(|(mode, text)| format!("{mode} {text:.160}"))
         .collect()
 }
 
@@ -59,10 +59,9 @@ fn of_server(reply: &Reply) -> BTreeSet<String> {
         .1;
     let denials = denials.lines().map(|line| ("deny", line.into()));
     let warnings = reply.warnings.iter().map(|header| {
-        (
-            "warn",
-            serde_json::from_str(header.strip_prefix("299 - ").unwrap()).unwrap(),
-        )
+        let text: String = serde_json::from_str(header.strip_prefix("299 - ").unwrap()).unwrap();
+        // The server names the object first.
+        ("warn", text.split_once(": ").unwrap().1.into())
     });
     comparable(denials.chain(warnings))
 }

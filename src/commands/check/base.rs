@@ -6,18 +6,36 @@ use serde_json::{Value, json};
 
 use super::{Check, objects::Batch, written::Written};
 use crate::{
-    fluid::{Key, Kind, kind::View, object::Object},
+    fluid::{
+        Key, Kind,
+        installation::Installation,
+        kind::View,
+        live::Workload,
+        object::{Object, Resource},
+    },
     manifests::{Manifest, Store},
     rules::{Finding, Occasion, Policy, Severity, class_missing, dataset_missing, profile_missing},
 };
 
-type Id = (Kind, Key);
+pub type Id = (Kind, Key);
 
 /// An object of the base.
 pub struct Existing {
     pub as_written: Manifest,
-    /// What its manifest drew before the rules ran. An update isn't blamed for these.
-    pub findings: Vec<Finding>,
+    /// What the webhook filled in. An update isn't blamed for these.
+    pub repairs: Vec<Finding>,
+}
+
+/// Takes the version and the settings from Fluid's own Deployments, if the base has them.
+pub fn find_fluid(base: &[Manifest], fluid: &mut Installation) {
+    let deployments = base
+        .iter()
+        .filter_map(|manifest| manifest.object_of(Kind::Deployment));
+    for deployment in deployments {
+        if let Some(deployment) = Workload::of(&deployment) {
+            fluid.insert(deployment);
+        }
+    }
 }
 
 /// Stores the base's objects, repaired and set up.
@@ -32,28 +50,28 @@ pub fn load(
         .iter()
         .filter(|one| one.kind().is_some_and(Kind::is_fluid))
     {
-        let Written {
-            manifest: stored,
-            findings,
-            ..
-        } = Written::new(manifest, check);
+        let mut written = Written::unchecked(manifest);
+        if check.schemas.is_some() {
+            written.validate(check);
+        }
         // One that can't be read at all could not have been applied.
-        if let Ok(Some(object)) = stored.salvaged_object() {
-            store.insert(stored, &object);
-            applied.insert(
-                object.metadata().id(),
-                Existing {
-                    as_written: manifest.clone(),
-                    findings,
-                },
-            );
+        if let Ok(Some(object)) = written.manifest.salvaged_object() {
+            store.insert(written.manifest, &object);
+            let existing = Existing {
+                as_written: manifest.clone(),
+                repairs: Vec::new(),
+            };
+            applied.insert(object.metadata().id(), existing);
         }
     }
     if applied.is_empty() {
         return Ok(applied);
     }
     for ((kind, key), applied) in &mut applied {
-        let Some(mut written) = store.manifest(*kind, key).map(Written::unchecked) else {
+        let repaired = store
+            .manifest(*kind, key)
+            .filter(|_| !store.skips(&key.namespace));
+        let Some(mut written) = repaired.map(Written::unchecked) else {
             continue;
         };
         let batch = Batch {
@@ -63,25 +81,26 @@ pub fn load(
         if let Some(object) = written.repair(&batch.judge(&check.policy), None)? {
             store.insert(written.manifest, &object);
         }
-        applied.findings.extend(written.findings);
+        applied.repairs = written.findings;
     }
-    set_up(&applied, input, store);
+    let policy = Policy {
+        fluid: check.policy.fluid.clone(),
+        ..Policy::default()
+    };
+    set_up(&applied, input, store, &policy);
     Ok(applied)
 }
 
 /// A rendering has no status, so each object gets the one that Fluid would have given it by now.
-fn set_up(applied: &HashMap<Id, Existing>, input: &[Manifest], store: &mut Store) {
-    let arriving = input
-        .iter()
-        .filter_map(|manifest| manifest.salvaged_object().ok().flatten());
-    let arriving = arriving.map(|object| object.metadata().id());
+fn set_up(applied: &HashMap<Id, Existing>, input: &[Manifest], store: &mut Store, policy: &Policy) {
+    let arriving = input.iter().filter_map(Manifest::id);
     let arriving: HashSet<_> = arriving.filter(|id| !applied.contains_key(id)).collect();
     let objects = applied
         .keys()
         .filter_map(|(kind, key)| store.read(*kind, key));
     let stuck: HashSet<_> = objects
         .filter(|object| {
-            is_broken(object, store) || needs(object).iter().any(|id| arriving.contains(id))
+            is_broken(object, store, policy) || needs(object).iter().any(|id| arriving.contains(id))
         })
         .map(|object| object.metadata().id())
         .collect();
@@ -105,29 +124,31 @@ fn set_up(applied: &HashMap<Id, Existing>, input: &[Manifest], store: &mut Store
 }
 
 /// Whether Fluid can't have set it up. The edit that fixes it then takes effect.
-fn is_broken(object: &Object, store: &Store) -> bool {
-    let (batch, policy) = (
-        Batch {
-            store,
-            is_new: &|_, _| true,
-        },
-        Policy::default(),
-    );
+fn is_broken(object: &Object, store: &Store, policy: &Policy) -> bool {
+    let batch = Batch {
+        store,
+        is_new: &|_, _| true,
+    };
     // A base with no class at all is only part of the system.
     let has_classes = store.keys(Kind::CacheRuntimeClass, None).next().is_some();
-    let findings = batch
-        .judge(&policy)
-        .judge(object, Occasion::Stored)
-        .findings;
-    findings.iter().any(|Finding { rule, severity, .. }| {
-        *severity == Severity::Deny
-            || [dataset_missing::RULE.id, profile_missing::RULE.id].contains(rule)
-            || has_classes && *rule == class_missing::RULE.id
-    })
+    let findings = batch.judge(policy).judge(object, Occasion::Stored).findings;
+    findings.iter().any(
+        |Finding {
+             rule,
+             severity,
+             would_deny,
+             ..
+         }| {
+            *severity == Severity::Deny
+                || *would_deny
+                || [dataset_missing::RULE.id, profile_missing::RULE.id].contains(rule)
+                || has_classes && *rule == class_missing::RULE.id
+        },
+    )
 }
 
 /// The objects that Fluid may wait for before it sets this one up.
-fn needs(object: &Object) -> Vec<Id> {
+pub fn needs(object: &Object) -> Vec<Id> {
     let with = |kind| (kind, object.metadata().key());
     let linked = |kind| object.link().map(|key| (kind, key));
     match object.kind().view() {

@@ -1,6 +1,9 @@
 //! A finding, and where in the input it belongs.
 
-use std::ops::Range;
+use std::{
+    ops::{Not, Range},
+    sync::Arc,
+};
 
 use serde::{Serialize, Serializer};
 
@@ -9,85 +12,132 @@ use crate::{
     fluid::{Key, Kind},
     manifests::{self, Manifest, Position, Wanted},
     rules::{Finding, Severity},
+    text::cut,
 };
+
+/// Longer than any valid kind, namespace and name together.
+const OBJECT_CHARS: usize = 400;
 
 /// Kept small, because every object of a large input may have one.
 pub struct Found {
-    /// The manifest's place in the input.
-    order: usize,
-    pub manifest: Manifest,
+    pub subject: Arc<Subject>,
     pub rule: &'static str,
     pub severity: Severity,
+    would_deny: bool,
     /// After the object's kind and name, if it belongs to another.
     pub field: Box<str>,
     about: Box<str>,
     pub message: Box<str>,
-    /// The object that an AdmissionReview is about, or a pod that has only the prefix of its name.
-    subject: Option<Box<Place>>,
     is_elsewhere: bool,
     /// The field's bytes in the file.
     pub span: Range<usize>,
 }
 
-impl Found {
-    pub fn new(
-        order: usize,
-        manifest: &Manifest,
-        Finding {
-            rule,
-            severity,
-            problem,
-            ..
-        }: Finding,
-    ) -> Self {
+/// What the findings of one object share.
+pub struct Subject {
+    /// The manifest's place in the input. Those of the base come after it.
+    pub order: usize,
+    pub manifest: Manifest,
+    /// Its kind is empty if the input has no object.
+    place: Place,
+    /// The file that it was rendered from.
+    pub origin: Option<String>,
+    is_deleted: bool,
+}
+
+impl Subject {
+    fn new(order: usize, manifest: &Manifest) -> Self {
+        let heading = manifest.heading();
+        let is_namespaced = manifest
+            .kind()
+            .map_or(!heading.kind.is_empty(), Kind::is_namespaced);
+        let namespace = is_namespaced.then(|| manifest.namespace_or_default(&heading.namespace));
+        let key = Key::new(namespace.unwrap_or_default(), &heading.name);
         Self {
             order,
             manifest: manifest.clone(),
-            rule,
-            severity,
-            field: problem.place().as_str().into(),
-            is_elsewhere: problem.object.is_some(),
-            about: problem.about.into(),
-            message: problem.message.as_str().into(),
-            subject: None,
-            span: 0..0,
+            place: Place::new(&heading.kind, key).in_file(manifest.file()),
+            origin: manifest.origin(),
+            is_deleted: false,
         }
     }
+}
 
-    pub fn of_row(order: usize, manifest: &Manifest, row: Row) -> Self {
-        Self {
-            subject: Some(row.place.into()),
-            ..Self::new(order, manifest, row.finding)
-        }
+impl Found {
+    pub fn all(order: usize, manifest: &Manifest, findings: Vec<Finding>) -> Vec<Self> {
+        Self::of(|| Subject::new(order, manifest), findings)
     }
 
-    /// Its kind is empty if the input has no object.
-    pub fn place(&self) -> Place {
-        if let Some(subject) = &self.subject {
-            return Place::clone(subject);
-        }
-        let heading = self.manifest.heading();
-        let is_namespaced = self
-            .manifest
-            .kind()
-            .map_or(!heading.kind.is_empty(), Kind::is_namespaced);
-        let namespace = if is_namespaced {
-            self.manifest.namespace_or_default(&heading.namespace)
-        } else {
-            ""
+    pub fn of_deleted(order: usize, manifest: &Manifest, findings: Vec<Finding>) -> Vec<Self> {
+        Self::of(
+            || Subject {
+                is_deleted: true,
+                ..Subject::new(order, manifest)
+            },
+            findings,
+        )
+    }
+
+    /// The rows name the object that an AdmissionReview is about, or a pod that has only the prefix
+    /// of its name.
+    pub fn of_rows(order: usize, manifest: &Manifest, rows: Vec<Row>) -> Vec<Self> {
+        let Some(place) = rows.first().map(|row| row.place.clone()) else {
+            return Vec::new();
         };
-        Place::new(&heading.kind, Key::new(namespace, &heading.name)).in_file(self.manifest.file())
+        let findings = rows.into_iter().map(|row| row.finding).collect();
+        Self::of(
+            || Subject {
+                place,
+                ..Subject::new(order, manifest)
+            },
+            findings,
+        )
     }
 
-    /// Such as `Dataset team-a/imagenet`.
+    fn of(subject: impl FnOnce() -> Subject, findings: Vec<Finding>) -> Vec<Self> {
+        let subject = std::cell::LazyCell::new(|| Arc::new(subject()));
+        let found = findings.into_iter().map(
+            |Finding {
+                 rule,
+                 severity,
+                 problem,
+                 would_deny,
+                 ..
+             }| Self {
+                subject: Arc::clone(&subject),
+                rule,
+                severity,
+                would_deny,
+                field: problem.place().as_str().into(),
+                is_elsewhere: problem.object.is_some(),
+                about: problem.about.into(),
+                message: problem.message.as_str().into(),
+                span: 0..0,
+            },
+        );
+        found.collect()
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.subject.manifest
+    }
+
+    /// Such as `Dataset team-a/imagenet`, with what else the reader needs to find it.
     pub fn object(&self) -> String {
-        let Place {
-            kind,
-            namespace,
-            name,
+        let Subject {
+            place,
+            origin,
+            is_deleted,
             ..
-        } = self.place();
-        format!("{kind} {}", Key { namespace, name }).trim().into()
+        } = &*self.subject;
+        let object = format!("{} {}", place.kind, Key::new(&place.namespace, &place.name));
+        let origin = origin.as_ref().map(|file| format!(" (from {file})"));
+        let deleted = if *is_deleted { "deleted " } else { "" };
+        format!(
+            "{deleted}{}{}",
+            cut(object.trim(), OBJECT_CHARS),
+            origin.unwrap_or_default()
+        )
     }
 
     /// The field, then the message.
@@ -105,19 +155,24 @@ impl Found {
     }
 
     pub fn start(&self) -> Position {
-        self.manifest.position(self.span.start)
+        self.manifest().position(self.span.start)
     }
 
     /// Just past the field, or the end of its first line.
     pub fn end(&self) -> Position {
-        let [_, within, _] = self.manifest.excerpt(&self.span);
-        self.manifest.position(self.span.start + within.len())
+        let [_, within, _] = self.manifest().excerpt(&self.span);
+        self.manifest().position(self.span.start + within.len())
     }
+}
+
+/// What makes a finding the same as one from before a change.
+pub fn identity(finding: &Finding) -> (&'static str, u64) {
+    (finding.rule, finding.problem.identity())
 }
 
 /// Finds each field in its file, and puts the findings in the order of the input.
 pub fn locate(findings: &mut [Found]) {
-    findings.sort_by_key(|found| found.order);
+    findings.sort_by_key(|found| found.subject.order);
     // A fault in another object is shown at the object that brings it about.
     let field = |found: &Found| {
         let field = if found.is_elsewhere {
@@ -125,7 +180,7 @@ pub fn locate(findings: &mut [Found]) {
         } else {
             &found.field
         };
-        let within = if found.manifest.is_review() {
+        let within = if found.manifest().is_review() {
             "request.object."
         } else {
             ""
@@ -135,7 +190,7 @@ pub fn locate(findings: &mut [Found]) {
     let fields: Vec<_> = findings.iter().map(field).collect();
     let wanted = findings.iter().zip(&fields);
     let wanted = wanted.map(|(found, field)| Wanted {
-        manifest: &found.manifest,
+        manifest: found.manifest(),
         field,
         key: &found.about,
     });
@@ -143,7 +198,7 @@ pub fn locate(findings: &mut [Found]) {
     for (found, span) in findings.iter_mut().zip(spans) {
         found.span = span;
     }
-    for of_object in findings.chunk_by_mut(|a, b| a.order == b.order) {
+    for of_object in findings.chunk_by_mut(|a, b| a.subject.order == b.subject.order) {
         of_object.sort_by_key(|found| found.span.start);
     }
 }
@@ -151,25 +206,35 @@ pub fn locate(findings: &mut [Found]) {
 impl Serialize for Found {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
         struct Json<'a> {
             #[serde(flatten)]
-            place: Place,
+            place: &'a Place,
             line: usize,
             column: usize,
             rule: &'a str,
             mode: &'a str,
             field: &'a str,
             message: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            source: Option<&'a str>,
+            #[serde(skip_serializing_if = "Not::not")]
+            would_deny: bool,
+            #[serde(skip_serializing_if = "Not::not")]
+            deleted: bool,
         }
         let Position { line, column } = self.start();
         let json = Json {
-            place: self.place(),
+            place: &self.subject.place,
             line,
             column,
             rule: self.rule,
             mode: self.severity.name(),
             field: &self.field,
             message: &self.message,
+            source: self.subject.origin.as_deref(),
+            would_deny: self.would_deny,
+            deleted: self.subject.is_deleted,
         };
         json.serialize(to)
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::CheckReport;
+use super::{CheckReport, inert::defuse_within};
 use crate::{rules::Severity, text::one_line};
 
 impl CheckReport {
@@ -17,7 +17,7 @@ impl CheckReport {
             writeln!(
                 out,
                 "::{level} file={},line={},col={},endColumn={},title={}::{}",
-                property(found.manifest.file().trim_start_matches("./")),
+                property(found.manifest().file().trim_start_matches("./")),
                 start.line,
                 start.column,
                 end.column,
@@ -32,7 +32,7 @@ impl CheckReport {
 /// A line break would let users' text start a command of its own.
 fn data(text: &str) -> String {
     one_line(
-        &text
+        &defuse_within(text)
             .replace('%', "%25")
             .replace('\r', "%0D")
             .replace('\n', "%0A"),

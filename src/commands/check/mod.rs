@@ -1,14 +1,19 @@
 //! `check`: the server's rules and patches, on manifests.
 
+mod applications;
 mod base;
+mod deletion;
 mod found;
 mod github;
+pub mod inert;
+mod namespace;
 mod objects;
 mod patches;
 mod previews;
 mod sarif;
 mod terminal;
 mod update;
+mod upgrade;
 mod written;
 
 use serde::{
@@ -16,10 +21,11 @@ use serde::{
     ser::{Error, SerializeSeq},
 };
 
-use self::{found::Found, patches::Patched, previews::Preview};
+pub use self::base::find_fluid;
+use self::{applications::Applications, found::Found, patches::Patched, previews::Preview};
 use crate::{
-    fluid::{Key, Kind},
-    manifests::{Document, Manifest, Schemas},
+    fluid::{Key, Kind, version::Version},
+    manifests::{Document, Manifest, Schemas, Store},
     review::offline::Offline,
     rules::{Index, Policy, Severity, input_empty},
 };
@@ -27,24 +33,31 @@ use crate::{
 pub struct Check {
     /// What is already applied.
     pub base: Vec<Manifest>,
+    /// Whether a base was given, even an empty one.
+    pub has_base: bool,
+    /// How many of the base's last manifests are deleted unless the input has them.
+    pub previous: usize,
     /// One for each path that held no object.
     pub blanks: Vec<Manifest>,
     pub schemas: Option<Schemas>,
+    /// For the Fluid that is installed.
     pub policy: Policy,
-    /// Whether the default namespace is one that the user didn't choose.
-    pub is_namespace_assumed: bool,
+    pub upgrade_to: Option<Version>,
     pub has_previews: bool,
 }
 
 #[derive(Serialize)]
 pub struct CheckReport {
     findings: Vec<Found>,
+    accepted: Vec<Found>,
     runtimes: Previews,
     patches: Vec<Patched>,
     /// How many were judged or patched.
     objects: usize,
     /// How many were of other kinds.
     ignored: usize,
+    /// How many of `objects` are in a namespace for which the webhook isn't called.
+    skipped: usize,
 }
 
 /// Each is made as it is printed, because together they can be far larger than the input.
@@ -56,52 +69,77 @@ struct Previews {
 impl Check {
     pub fn run(&self, input: &[Manifest]) -> anyhow::Result<CheckReport> {
         let (store, mut findings) = objects::judge(self, input)?;
+        let policy = Policy {
+            upgrade_to: self.upgrade_to,
+            ..self.policy.clone()
+        };
+        if self.upgrade_to.is_some() {
+            findings = upgrade::judge(&policy, &store, input, &self.base);
+        }
+        let has_previews = self.has_previews && self.upgrade_to.is_none();
+        let (mut applications, mut objects) = (Applications::new(&store, &policy, &self.base), 0);
+        for (order, manifest) in input.iter().enumerate() {
+            let judged = applications.judge(manifest);
+            objects +=
+                usize::from(judged.is_some() || manifest.is_review() || manifest.kind().is_some());
+            findings.extend(Found::all(order, manifest, judged.unwrap_or_default()));
+        }
         let offline = Offline {
             objects: Index::default(),
             store: Some(store),
-            policy: self.policy.clone(),
+            policy,
         };
-        let (mut patches, mut runtimes) = (Vec::new(), Vec::new());
+        let (mut patches, mut runtimes, mut skipped) = (Vec::new(), Vec::new(), 0);
         for (order, manifest) in input.iter().enumerate() {
-            if manifest.is_review() || matches!(manifest.kind(), Some(Kind::Pod | Kind::Job)) {
+            if offline
+                .store
+                .as_ref()
+                .is_some_and(|store| is_skipped(manifest, store))
+            {
+                skipped += 1;
+            } else if manifest.is_review() || matches!(manifest.kind(), Some(Kind::Pod | Kind::Job))
+            {
                 let (document, mut rows) = (manifest.open(), Vec::new());
                 match patches::of(&document, &offline, &mut rows) {
-                    Ok(diff) => patches.extend(diff.filter(|_| self.has_previews)),
+                    Ok(diff) => patches.extend(diff.filter(|_| has_previews)),
                     Err(error) if is_fluids(&document) => return Err(error),
                     Err(_) => {}
                 }
-                findings.extend(
-                    rows.into_iter()
-                        .map(|row| Found::of_row(order, manifest, row)),
-                );
-            } else if self.has_previews && manifest.kind() == Some(Kind::CacheRuntime) {
-                let heading = manifest.heading();
-                runtimes.push(Key::new(
-                    manifest.namespace_or_default(&heading.namespace),
-                    &heading.name,
-                ));
+                findings.extend(Found::of_rows(order, manifest, rows));
+            } else if has_previews && manifest.kind() == Some(Kind::CacheRuntime) {
+                runtimes.extend(manifest.id().map(|(_, key)| key));
             }
         }
         runtimes.sort();
         runtimes.dedup();
         for blank in &self.blanks {
-            let finding =
-                written::finding(&input_empty::RULE, &self.policy, input_empty::problem());
-            findings.extend(finding.map(|finding| Found::new(input.len(), blank, finding)));
+            let empty = written::weigh(
+                &input_empty::RULE,
+                &self.policy,
+                blank,
+                vec![input_empty::problem()],
+            );
+            findings.extend(Found::all(usize::MAX, blank, empty));
         }
         found::locate(&mut findings);
-        let objects = input
-            .iter()
-            .filter(|one| one.is_review() || one.kind().is_some())
-            .count();
+        let accepted = findings
+            .extract_if(.., |found| found.severity == Severity::Accepted)
+            .collect();
         Ok(CheckReport {
             findings,
+            accepted,
             runtimes: Previews { offline, runtimes },
             patches,
             objects,
             ignored: input.len() - objects,
+            skipped,
         })
     }
+}
+
+fn is_skipped(manifest: &Manifest, store: &Store) -> bool {
+    manifest.kind().is_some_and(Kind::is_namespaced)
+        && store.skips(manifest.namespace_or_default(&manifest.heading().namespace))
 }
 
 /// A mistake in any other Pod or Job is no concern of the webhook's.

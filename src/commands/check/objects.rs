@@ -1,23 +1,21 @@
 //! Judges Fluid's objects as one set, whatever their order.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
 
 use super::{
     Check,
     base::{self, Existing},
-    found::Found,
-    update,
+    deletion::Deletions,
+    found::{Found, identity},
+    namespace, update,
     written::Written,
 };
 use crate::{
     fluid::{Key, Kind, object::Object},
-    k8s::syntax::is_dns_label,
     manifests::{Manifest, Store},
-    rules::{Facts, Finding, Judge, Need, Occasion, Policy, Severity, Venue, Which},
-    text::quote,
+    rules::{Facts, Judge, Need, Occasion, Policy, Venue, Which},
 };
 
 /// The objects that exist once the input is applied.
@@ -62,40 +60,41 @@ struct Write {
 /// Returns the objects as they would be stored.
 pub fn judge(check: &Check, input: &[Manifest]) -> anyhow::Result<(Store, Vec<Found>)> {
     let (mut store, mut found) = (Store::default(), Vec::new());
+    for manifest in check.base.iter().chain(input) {
+        store.note(manifest);
+    }
     let applied = base::load(check, input, &mut store)?;
+    let deletions = Deletions::make(check, input, &mut store);
     let (mut writes, mut repeats, mut updated) = (Vec::new(), Vec::new(), HashSet::new());
     for (order, manifest) in input.iter().enumerate() {
-        let written = Written::new(manifest, check);
+        let id = manifest.id().filter(|(_, key)| !key.name.is_empty());
+        let existing = id
+            .as_ref()
+            .and_then(|id| applied.get(id).filter(|_| updated.insert(id.clone())));
+        let old = existing.map(|existing| &existing.as_written);
+        if old.is_some_and(|old| old.text() == manifest.text()) {
+            continue;
+        }
+        let written = Written::new(manifest, old, check);
         let Some(object) = written.first_read()? else {
-            found.extend(
-                written
-                    .findings
-                    .into_iter()
-                    .map(|finding| Found::new(order, manifest, finding)),
-            );
+            found.extend(Found::all(order, manifest, written.findings));
             continue;
         };
-        let (id, mut write) = (
-            object.metadata().id(),
-            Write {
-                order,
-                written,
-                old: None,
-            },
-        );
-        match applied.get(&id) {
-            _ if id.1.name.is_empty() => {}
-            Some(applied) if updated.insert(id.clone()) => {
-                if applied.as_written.text() == manifest.text() {
-                    continue;
-                }
-                write.update(store.manifest(id.0, &id.1));
-            }
-            _ if store.manifest(id.0, &id.1).is_some() => {
+        let mut write = Write {
+            order,
+            written,
+            old: None,
+        };
+        match id.and_then(|(kind, key)| store.manifest(kind, &key)) {
+            Some(stored) if old.is_some() => write.update(Some(stored)),
+            Some(_) => {
                 repeats.push(write);
                 continue;
             }
-            _ => {}
+            None if check.has_base => {
+                write.written.manifest = update::created(&write.written.manifest)
+            }
+            None => {}
         }
         store.insert(write.written.manifest.clone(), &object);
         writes.push(write);
@@ -134,6 +133,7 @@ pub fn judge(check: &Check, input: &[Manifest]) -> anyhow::Result<(Store, Vec<Fo
             &mut found,
         )?;
     }
+    deletions.judge(check, input.len(), &mut store, &mut found);
     Ok((store, found))
 }
 
@@ -159,6 +159,9 @@ impl Write {
         store: &mut Store,
         is_new: &(dyn Fn(Kind, &Key) -> bool + Sync),
     ) -> anyhow::Result<()> {
+        if (self.written.manifest.id()).is_some_and(|(_, key)| store.skips(&key.namespace)) {
+            return Ok(());
+        }
         let (old, batch) = (self.old()?, Batch { store, is_new });
         if let Some(object) = self
             .written
@@ -183,74 +186,25 @@ impl Write {
         );
         let occasion = match &old {
             Some(old) => Occasion::Update(old),
-            None if check.base.is_empty() => Occasion::Stored,
+            None if !check.has_base => Occasion::Stored,
             None => Occasion::Create,
         };
-        let mut judged = judge.judge(&object, occasion).findings;
-        if check.is_namespace_assumed && old.is_none() {
-            suggest_namespace(&self.written.manifest, &object, &judge, &mut judged);
+        let mut judged = Vec::new();
+        if !batch.store.skips(&object.metadata().namespace) {
+            judged = judge.judge(&object, occasion).findings;
         }
-        let before = applied.iter().flat_map(|applied| &applied.findings);
-        let before: HashSet<_> = before
-            .map(|old| (old.rule, old.problem.identity()))
-            .collect();
+        namespace::drop_guesses(&object, batch.store, &mut judged);
+        if old.is_none() {
+            namespace::suggest(&self.written.manifest, &object, &judge, &mut judged);
+        }
+        let before = applied.iter().flat_map(|applied| &applied.repairs);
+        let before: HashSet<_> = before.map(identity).collect();
         let mut findings = std::mem::take(&mut self.written.findings);
-        findings.retain(|new| !before.contains(&(new.rule, new.problem.identity())));
-        let findings = findings
-            .into_iter()
-            .chain(judged)
-            .filter(|finding| !self.written.is_echo(finding));
-        into.extend(
-            findings.map(|finding| Found::new(self.order, &self.written.manifest, finding)),
-        );
+        findings.retain(|new| !before.contains(&identity(new)));
+        findings.extend(judged);
+        findings.retain(|finding| !self.written.is_echo(finding));
+        namespace::reword(&object, &mut findings);
+        into.extend(Found::all(self.order, &self.written.manifest, findings));
         Ok(())
-    }
-}
-
-/// Mentions `-n` in each denial that would go if the object were in a namespace that it refers to.
-fn suggest_namespace(
-    manifest: &Manifest,
-    object: &Object,
-    judge: &Judge<'_>,
-    findings: &mut [Finding],
-) {
-    const ENOUGH: usize = 3;
-    let is_denial = |finding: &Finding| finding.severity == Severity::Deny;
-    if !findings.iter().any(is_denial)
-        || !object.kind().is_namespaced()
-        || !manifest.heading().namespace.is_empty()
-    {
-        return;
-    }
-    let (json, mut named) = (manifest.value(), BTreeSet::new());
-    collect_namespaces(&json, &mut named);
-    for namespace in named.into_iter().take(ENOUGH) {
-        let there = judge.judge(&object.clone().in_namespace(namespace), Occasion::Stored);
-        let remaining: HashSet<_> = there
-            .denials()
-            .map(|denial| (denial.rule, &denial.problem.path))
-            .collect();
-        for denial in findings.iter_mut().filter(|finding| is_denial(finding)) {
-            if !remaining.contains(&(denial.rule, &denial.problem.path)) {
-                denial.problem.message = format!(
-                    "{}. The {} names no namespace, so {} was assumed; if you apply it in {}, pass -n {namespace}",
-                    denial.problem.message,
-                    object.kind(),
-                    quote(&object.metadata().namespace),
-                    quote(namespace),
-                );
-            }
-        }
-    }
-}
-
-fn collect_namespaces<'a>(value: &'a Value, into: &mut BTreeSet<&'a str>) {
-    for (key, value) in value.as_object().into_iter().flatten() {
-        into.extend(
-            value
-                .as_str()
-                .filter(|name| key == "namespace" && is_dns_label(name)),
-        );
-        collect_namespaces(value, into);
     }
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{CheckReport, found::Found};
 use crate::{
     commands::report,
+    fluid::meta::ACCEPT,
     rules::{RULES, Rule, Severity},
     text::one_line,
 };
@@ -31,7 +32,7 @@ struct Run<'a> {
     tool: Value,
     column_kind: &'static str,
     #[serde(serialize_with = "results")]
-    results: &'a [Found],
+    results: &'a CheckReport,
 }
 
 impl CheckReport {
@@ -44,7 +45,7 @@ impl CheckReport {
                 "rules": RULES.iter().map(|rule| describe(rule, docs)).collect::<Value>(),
             }}),
             column_kind: "unicodeCodePoints",
-            results: &self.findings,
+            results: self,
         };
         report::print_json(
             out,
@@ -71,20 +72,26 @@ fn describe(Rule { id, .. }: &Rule, docs: Option<&str>) -> Value {
     rule
 }
 
-fn results<S: Serializer>(findings: &[Found], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_seq(findings.iter().map(|found| {
-        let (start, end) = (found.start(), found.end());
-        json!({
-            "ruleId": found.rule,
-            "ruleIndex": RULES.iter().position(|rule| rule.id == found.rule),
-            "level": if found.severity == Severity::Warn { "warning" } else { "error" },
-            "message": {"text": plain(&found.full_statement())},
-            "locations": [{"physicalLocation": {
-                "artifactLocation": {"uri": uri(found.manifest.file())},
-                "region": {"startLine": start.line, "startColumn": start.column, "endColumn": end.column},
-            }}],
-        })
-    }))
+fn results<S: Serializer>(report: &CheckReport, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(report.findings.iter().chain(&report.accepted).map(result))
+}
+
+fn result(found: &Found) -> Value {
+    let (start, end) = (found.start(), found.end());
+    let mut result = json!({
+        "ruleId": found.rule,
+        "ruleIndex": RULES.iter().position(|rule| rule.id == found.rule),
+        "level": if found.severity == Severity::Deny { "error" } else { "warning" },
+        "message": {"text": plain(&found.full_statement())},
+        "locations": [{"physicalLocation": {
+            "artifactLocation": {"uri": uri(found.manifest().file())},
+            "region": {"startLine": start.line, "startColumn": start.column, "endColumn": end.column},
+        }}],
+    });
+    let suppressions = (found.severity == Severity::Accepted)
+        .then(|| json!([{"kind": "inSource", "justification": format!("The object's {ACCEPT} annotation accepts it.")}]));
+    json_patch::merge(&mut result, &json!({"suppressions": suppressions}));
+    result
 }
 
 /// In a SARIF message `{0}` is a placeholder, and `[text](address)` is a link.

@@ -31,15 +31,21 @@ impl CheckReport {
     pub(super) fn print_summary(&self, out: &mut dyn Write) -> io::Result<()> {
         let denials = counted(self.count(Severity::Deny), "denial");
         let warnings = counted(self.count(Severity::Warn), "warning");
-        let others = match self.ignored {
-            0 => String::new(),
-            ignored => format!(" ({ignored} of other kinds passed over)"),
-        };
-        writeln!(
-            out,
-            "Checked {}{others}: {denials}, {warnings}.",
-            counted(self.objects, "object")
-        )
+        let note = |count, what| (count > 0).then(|| format!("{count} {what}"));
+        let notes = [
+            note(self.skipped, "in namespaces that skip the webhook"),
+            note(self.ignored, "of other kinds passed over"),
+        ];
+        let notes = Vec::from_iter(notes.into_iter().flatten()).join("; ");
+        write!(out, "Checked {}", counted(self.objects, "object"))?;
+        if !notes.is_empty() {
+            write!(out, " ({notes})")?;
+        }
+        write!(out, ": {denials}, {warnings}")?;
+        if let Some(accepted) = note(self.accepted.len(), "accepted") {
+            write!(out, ", {accepted}")?;
+        }
+        writeln!(out, ".")
     }
 }
 
@@ -52,14 +58,14 @@ fn print_finding(found: &Found, out: &mut dyn Write) -> io::Result<()> {
     writeln!(
         out,
         "{BOLD}{}:{line}:{column}:{BOLD:#} {style}{}{style:#} [{}] {}",
-        one_line(found.manifest.file()),
+        one_line(found.manifest().file()),
         found.severity.name(),
         found.rule,
         one_line(&found.statement())
     )?;
     let object = one_line(&found.object());
     if !object.is_empty() {
-        let [before, within, after] = found.manifest.excerpt(&found.span).map(one_line);
+        let [before, within, after] = found.manifest().excerpt(&found.span).map(one_line);
         let mark = AnnotationKind::Primary.span(before.len()..before.len() + within.len());
         let snippet = Snippet::source([before, within, after].concat())
             .line_start(line)

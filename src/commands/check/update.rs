@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{fluid::Kind, manifests::Manifest};
+use crate::{fluid::fields, manifests::Manifest};
 
 /// What an update leaves as it is stored, because the API server or Fluid wrote it.
 const KEPT_METADATA: [&str; 5] = [
@@ -17,6 +17,7 @@ const KEPT_METADATA: [&str; 5] = [
 pub fn sides(old: &Manifest, new: &Manifest) -> [Manifest; 2] {
     let (mut stored, mut json) = (old.value(), new.value());
     if let Some(Value::Object(metadata)) = json.get_mut("metadata") {
+        metadata.remove("deletionTimestamp");
         for key in KEPT_METADATA {
             if let Some(value) = stored.get("metadata").and_then(|stored| stored.get(key)) {
                 metadata.entry(key).or_insert_with(|| value.clone());
@@ -31,46 +32,17 @@ pub fn sides(old: &Manifest, new: &Manifest) -> [Manifest; 2] {
                 .map(|status| ("status".into(), status.clone())),
         );
     }
+    // An object from a cluster has its CRD's defaults. Without them, its manifest would look like an edit.
     for side in [&mut stored, &mut json] {
-        add_defaults(side, new.kind().map_or("", Kind::name));
+        fields::add_defaults(new.kind().unwrap_or_default(), side);
     }
     [old.with(&stored), new.with(&json)]
 }
 
-/// An object from a cluster has its CRD's defaults. Without them, its manifest would look like an edit.
-fn defaults(path: &str) -> Value {
-    match path {
-        "DataLoad.spec" | "DataProcess.spec" => json!({"policy": "Once"}),
-        "DataMigrate.spec" => json!({"policy": "Once", "parallelism": 1}),
-        "DataProcess.spec.processor.script" => json!({"restartPolicy": "Never"}),
-        "ThinRuntimeProfile.spec" => {
-            json!({"nodePublishSecretPolicy": "MountNodePublishSecretIfExists"})
-        }
-        "CacheRuntime.spec.client" => json!({"cleanPolicy": "OnRuntimeDeleted"}),
-        _ if path.ends_with(".tieredstore.levels[]") => json!({"volumeType": "hostPath"}),
-        _ if path.ends_with(".cleanCachePolicy") => {
-            json!({"gracePeriodSeconds": 60, "maxRetryAttempts": 3})
-        }
-        _ if path.ends_with(".ports[]") => json!({"protocol": "TCP"}),
-        _ => Value::Null,
-    }
-}
-
-fn add_defaults(value: &mut Value, path: &str) {
-    match value {
-        Value::Object(fields) => {
-            for (name, default) in defaults(path).as_object().into_iter().flatten() {
-                fields.entry(name).or_insert_with(|| default.clone());
-            }
-            for (name, value) in fields {
-                add_defaults(value, &format!("{path}.{name}"));
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                add_defaults(item, &format!("{path}[]"));
-            }
-        }
-        _ => {}
-    }
+/// A new object as the API server would create it. Its manifest can't say that it is running or going.
+pub fn created(manifest: &Manifest) -> Manifest {
+    let mut json = manifest.value();
+    let written = json!({"uid": null, "creationTimestamp": null, "deletionTimestamp": null});
+    json_patch::merge(&mut json, &json!({"status": null, "metadata": written}));
+    manifest.with(&json)
 }

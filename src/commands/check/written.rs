@@ -1,38 +1,81 @@
 //! What happens to a manifest before the rules judge it: the API server's validation and defaults,
 //! then the webhook's repairs.
 
+use std::collections::HashSet;
+
 use anyhow::Context;
 use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
 
 use super::Check;
 use crate::{
-    fluid::{Effect, GROUP, Kind, Problem, kind::group_of, meta::Metadata, object::Object},
-    k8s::{opaque::Opaque, path::Path},
+    fluid::{
+        Effect, GROUP, Kind, Problem,
+        kind::group_of,
+        meta::{Annotations, Metadata},
+        object::Object,
+    },
+    k8s::{opaque::Opaque, path::Path, weight},
     manifests::Manifest,
-    rules::{Finding, Index, Judge, Mode, Policy, Rule, Venue, name_misspelt, schema_invalid},
+    rules::{
+        Finding, Index, Judge, Mode, Policy, Rule, Severity, Venue, name_misspelt, schema_invalid,
+    },
 };
+
+const MAX_FINDINGS: usize = 50;
 
 /// A manifest on its way to being stored.
 pub struct Written {
     pub manifest: Manifest,
     pub findings: Vec<Finding>,
+    /// Whether its CRD rejects it.
+    is_rejected: bool,
     /// The fields that the CRD rejects and that the rules can't read, so see as absent.
     mistyped: Box<[Path]>,
 }
 
-/// The verdict on a problem in a manifest's text, which may not even be an object.
-pub fn finding(rule: &Rule, policy: &Policy, problem: Problem) -> Option<Finding> {
+/// The verdicts on problems in a manifest's text, which may not even be an object. The API server
+/// acts on these, so the labels of the namespace change nothing.
+pub fn weigh(
+    rule: &Rule,
+    policy: &Policy,
+    manifest: &Manifest,
+    problems: Vec<Problem>,
+) -> Vec<Finding> {
+    if problems.is_empty() {
+        return Vec::new();
+    }
     let judge = Judge {
         facts: &Index::default(),
         policy,
         venue: Venue::Files(&|_, _| true),
         now: Timestamp::now(),
     };
+    let json = manifest.value();
+    let annotations = json
+        .pointer("/metadata/annotations")
+        .map(Annotations::deserialize);
     let subject = Metadata {
-        kind: Kind::Dataset,
+        kind: manifest.kind().unwrap_or(Kind::Dataset),
+        annotations: annotations.and_then(Result::ok).unwrap_or_default(),
         ..Metadata::default()
     };
-    judge.weigh(rule, &subject, problem.at_most(Effect::NeverWorks))
+    let problems = problems.into_iter();
+    let findings = problems
+        .filter_map(|problem| judge.weigh(rule, &subject, problem.at_most(Effect::NeverWorks)));
+    let (mut accepted, mut findings): (Vec<_>, Vec<_>) =
+        findings.partition(|finding| finding.severity == Severity::Accepted);
+    let left_out = findings.len().saturating_sub(MAX_FINDINGS);
+    findings.truncate(MAX_FINDINGS);
+    accepted.truncate(MAX_FINDINGS);
+    if let Some(last) = findings.last_mut().filter(|_| left_out > 0) {
+        last.problem.message = format!(
+            "{}. {left_out} more like this are left out",
+            last.problem.message
+        );
+    }
+    findings.extend(accepted);
+    findings
 }
 
 impl Written {
@@ -40,46 +83,53 @@ impl Written {
         Self {
             manifest: manifest.clone(),
             findings: Vec::new(),
+            is_rejected: false,
             mistyped: Box::default(),
         }
     }
 
-    pub fn new(manifest: &Manifest, check: &Check) -> Self {
+    /// An update isn't blamed for what the `old` manifest had too.
+    pub fn new(manifest: &Manifest, old: Option<&Manifest>, check: &Check) -> Self {
         let mut written = Self::unchecked(manifest);
-        let heading = manifest.heading();
-        let schemas = check.schemas.as_ref().filter(|_| {
-            group_of(&heading.api_version) == GROUP
-                && check.policy.modes.of(&schema_invalid::RULE) != Mode::Off
-        });
-        let (rule, problems) = if let Some(schemas) = schemas {
-            let mut json = manifest.value();
-            let validated = schemas.validate(&mut json);
-            (written.manifest, written.mistyped) =
-                (manifest.with(&json), validated.mistyped.into());
-            (&schema_invalid::RULE, validated.problems)
-        } else {
-            let mut problems =
-                Vec::from_iter(name_misspelt::in_type(&heading.api_version, &heading.kind));
-            if let Some(kind) = manifest.kind().filter(|kind| kind.is_fluid()) {
-                problems.extend(name_misspelt::in_fields(kind, &manifest.value()));
-            }
-            (&name_misspelt::RULE, problems)
-        };
-        let findings = problems
-            .into_iter()
-            .filter_map(|problem| finding(rule, &check.policy, problem));
-        written.findings = findings.collect();
+        let (rule, mut problems) = written.validate(check);
+        if let Some(old) = old.filter(|_| !problems.is_empty()) {
+            let (_, before) = Self::unchecked(old).validate(check);
+            let before: HashSet<_> = before.iter().map(Problem::identity).collect();
+            problems.retain(|problem| !before.contains(&problem.identity()));
+        }
+        written.findings = weigh(rule, &check.policy, manifest, problems);
         written.findings.shrink_to_fit();
         written
     }
 
+    pub fn validate(&mut self, check: &Check) -> (&'static Rule, Vec<Problem>) {
+        let heading = self.manifest.heading();
+        let is_fluids = group_of(&heading.api_version) == GROUP;
+        let kind = self.manifest.kind().filter(|kind| kind.is_fluid());
+        // `object-too-large` reports it.
+        if kind.is_some() && weight::lighten(self.manifest.text()).is_some() {
+            return (&name_misspelt::RULE, Vec::new());
+        }
+        let is_wanted = is_fluids && check.policy.modes.of(&schema_invalid::RULE) != Mode::Off;
+        if let Some(schemas) = check.schemas.as_ref().filter(|_| is_wanted) {
+            let mut json = self.manifest.value();
+            let validated = schemas.validate(&mut json);
+            self.manifest = self.manifest.with(&json);
+            self.is_rejected = !validated.problems.is_empty();
+            self.mistyped = validated.mistyped.into();
+            return (&schema_invalid::RULE, validated.problems);
+        }
+        let mut problems =
+            Vec::from_iter(name_misspelt::in_type(&heading.api_version, &heading.kind));
+        if let Some(kind) = kind {
+            problems.extend(name_misspelt::in_fields(kind, &mut self.manifest.value()));
+        }
+        (&name_misspelt::RULE, problems)
+    }
+
     /// `None` if it isn't one of Fluid's. A wrong type is an error unless a finding has reported it.
     pub fn first_read(&self) -> anyhow::Result<Option<Object>> {
-        let is_reported = self
-            .findings
-            .iter()
-            .any(|finding| finding.rule == schema_invalid::RULE.id);
-        Ok(if is_reported {
+        Ok(if self.is_rejected {
             self.manifest.salvaged_object().unwrap_or_default()
         } else {
             self.manifest.fluid_object()?

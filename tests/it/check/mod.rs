@@ -1,5 +1,8 @@
 //! `fluid-admission check`.
 
+mod adoption;
+mod stranger;
+
 use serde_json::{Value, json};
 use testbed::{
     objects::{Scenario, capture, documents, fixture, replacing, with, yaml},
@@ -15,6 +18,16 @@ pub const MAY_DIFFER: [&str; 3] = ["dataset-missing", "profile-missing", "run-af
 
 pub fn check(input: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
     Ran::of(program().args(["check", "-"]).args(flags), input.as_ref())
+}
+
+fn check_in(folder: &Folder, arguments: &[&str]) -> Ran {
+    Ran::of(
+        program()
+            .current_dir(folder.path())
+            .arg("check")
+            .args(arguments),
+        b"",
+    )
 }
 
 pub fn case(name: &str) -> String {

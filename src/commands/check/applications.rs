@@ -1,0 +1,80 @@
+//! Judges the manifests of any kind that have a pod template.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{found::identity, objects::Batch};
+use crate::{
+    fluid::Key,
+    manifests::{Manifest, Placement, Store},
+    rules::{Finding, Policy},
+};
+
+pub struct Applications<'a> {
+    store: &'a Store,
+    policy: &'a Policy,
+    base: HashMap<(String, Key), &'a Manifest>,
+}
+
+fn id(manifest: &Manifest) -> (String, Key) {
+    let heading = manifest.heading();
+    let key = Key::new(
+        manifest.namespace_or_default(&heading.namespace),
+        &heading.name,
+    );
+    (heading.kind, key)
+}
+
+impl<'a> Applications<'a> {
+    pub fn new(store: &'a Store, policy: &'a Policy, base: &'a [Manifest]) -> Self {
+        let base = base.iter().filter(|manifest| manifest.may_have_pods());
+        Self {
+            store,
+            policy,
+            base: base.map(|manifest| (id(manifest), manifest)).collect(),
+        }
+    }
+
+    /// The findings that its manifest in the base doesn't have. `None` if it has no pod template.
+    pub fn judge(&mut self, manifest: &Manifest) -> Option<Vec<Finding>> {
+        let id = manifest.may_have_pods().then(|| id(manifest))?;
+        let mut findings = self.judge_in(manifest, &id.1.namespace)?;
+        let old = self
+            .base
+            .remove(&id)
+            .filter(|_| self.policy.upgrade_to.is_none() && !findings.is_empty());
+        let before = old
+            .and_then(|old| self.judge_in(old, &id.1.namespace))
+            .unwrap_or_default();
+        let before: HashSet<_> = before.iter().map(identity).collect();
+        findings.retain(|new| !before.contains(&identity(new)));
+        Some(findings)
+    }
+
+    fn judge_in(&self, manifest: &Manifest, namespace: &str) -> Option<Vec<Finding>> {
+        let batch = Batch {
+            store: self.store,
+            is_new: &|_, _| true,
+        };
+        let mut findings = batch
+            .judge(self.policy)
+            .application(&manifest.value(), namespace)?;
+        // A Dataset that seems to be in another namespace may not be, if either namespace is a guess.
+        let is_guessed = matches!(
+            manifest.placement(),
+            Some(Placement::Assumed | Placement::Unknown)
+        );
+        findings.retain(|Finding { problem, .. }| {
+            let others = self
+                .store
+                .datasets_named(&problem.about)
+                .map(|dataset| dataset.metadata().namespace.clone());
+            let others: Vec<_> = others.collect();
+            others.iter().any(|other| other == namespace)
+                || !others
+                    .iter()
+                    .any(|other| is_guessed || other == Placement::SOMEWHERE)
+        });
+        findings.retain(|_| !self.store.skips(namespace));
+        Some(findings)
+    }
+}

@@ -1,0 +1,78 @@
+//! Findings about an object whose namespace isn't known.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use crate::{
+    fluid::{Key, Timing, object::Object},
+    k8s::syntax::is_dns_label,
+    manifests::{Manifest, Placement, Store},
+    rules::{Finding, Judge, Occasion, Severity},
+    text::quote,
+};
+
+/// Removes the findings that would go if the objects that are somewhere were in the right place.
+pub fn drop_guesses(object: &Object, store: &Store, findings: &mut Vec<Finding>) {
+    let is_somewhere = object.metadata().namespace == Placement::SOMEWHERE;
+    let link = object
+        .link()
+        .filter(|link| link.namespace != Placement::SOMEWHERE);
+    findings.retain(|Finding { problem, .. }| match (problem.timing, &link) {
+        (Timing::UntilCreated(kind), Some(link)) => store
+            .manifest(kind, &Key::new(Placement::SOMEWHERE, &link.name))
+            .is_none(),
+        _ => !is_somewhere || problem.path.names().last() != Some("namespace"),
+    });
+}
+
+/// Words the findings without the stand-in for a namespace.
+pub fn reword(object: &Object, findings: &mut [Finding]) {
+    if object.metadata().namespace == Placement::SOMEWHERE {
+        for Finding { problem, .. } in findings {
+            problem.message = problem
+                .message
+                .replace(&quote(Placement::SOMEWHERE), "the object's own namespace");
+        }
+    }
+}
+
+/// Mentions `-n` in each denial that would go if the object were in a namespace that it refers to.
+pub fn suggest(manifest: &Manifest, object: &Object, judge: &Judge<'_>, findings: &mut [Finding]) {
+    const ENOUGH: usize = 3;
+    let is_denial = |finding: &Finding| finding.severity == Severity::Deny;
+    if !findings.iter().any(is_denial) || manifest.placement() != Some(&Placement::Assumed) {
+        return;
+    }
+    let (json, mut named) = (manifest.value(), BTreeSet::new());
+    collect_namespaces(&json, &mut named);
+    for namespace in named.into_iter().take(ENOUGH) {
+        let there = judge.judge(&object.clone().in_namespace(namespace), Occasion::Stored);
+        let remaining: HashSet<_> = there
+            .denials()
+            .map(|denial| (denial.rule, &denial.problem.path))
+            .collect();
+        for denial in findings.iter_mut().filter(|finding| is_denial(finding)) {
+            if !remaining.contains(&(denial.rule, &denial.problem.path)) {
+                denial.problem.message = format!(
+                    "{}. The {} names no namespace, so {} was assumed; if you apply it in {}, pass -n {namespace}",
+                    denial.problem.message,
+                    object.kind(),
+                    quote(&object.metadata().namespace),
+                    quote(namespace),
+                );
+            }
+        }
+    }
+}
+
+fn collect_namespaces<'a>(value: &'a Value, into: &mut BTreeSet<&'a str>) {
+    for (key, value) in value.as_object().into_iter().flatten() {
+        into.extend(
+            value
+                .as_str()
+                .filter(|name| key == "namespace" && is_dns_label(name)),
+        );
+        collect_namespaces(value, into);
+    }
+}

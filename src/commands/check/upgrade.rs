@@ -1,0 +1,35 @@
+//! `--upgrade-to`: what another Fluid would break, whether or not the input changes it.
+
+use std::collections::HashMap;
+
+use super::{found::Found, objects::Batch};
+use crate::{
+    manifests::{Manifest, Store},
+    rules::{Occasion, Policy},
+};
+
+/// Judges each object that exists once the input is applied, at the last manifest that has it.
+pub fn judge(policy: &Policy, store: &Store, input: &[Manifest], base: &[Manifest]) -> Vec<Found> {
+    let manifests = (input.len()..).zip(base).chain(input.iter().enumerate());
+    let last: HashMap<_, _> = manifests
+        .filter_map(|placed| Some((placed.1.id()?, placed)))
+        .collect();
+    let batch = Batch {
+        store,
+        is_new: &|_, _| true,
+    };
+    let mut found = Vec::new();
+    for ((kind, key), (order, manifest)) in last {
+        if let Some(object) = store
+            .read(kind, &key)
+            .filter(|_| !store.skips(&key.namespace))
+        {
+            let findings = batch
+                .judge(policy)
+                .judge(&object, Occasion::Stored)
+                .findings;
+            found.extend(Found::all(order, manifest, findings));
+        }
+    }
+    found
+}
