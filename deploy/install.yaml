@@ -43,7 +43,7 @@ metadata:
     app.kubernetes.io/component: webhook
 rules:
   - apiGroups: [data.fluid.io]
-    resources: [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
+    resources: [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -339,7 +339,7 @@ webhooks:
       - operations: [CREATE, UPDATE]
         apiGroups: [data.fluid.io]
         apiVersions: [v1alpha1]
-        resources: [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
+        resources: [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
         scope: "*"
       - operations: [DELETE]
         apiGroups: [data.fluid.io]
@@ -352,6 +352,26 @@ webhooks:
         expression: >-
           request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp) ||
           request.resource.resource == 'thinruntimes'
+  # Fluid's last step before a DataMigrate starts. It is held while the copy would crash the controller.
+  - name: migrations.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    objectSelector: {}
+    rules:
+      - {operations: [UPDATE], apiGroups: [data.fluid.io], apiVersions: [v1alpha1], resources: [datasets/status], scope: Namespaced}
+    matchConditions:
+      - name: starts-a-migration
+        expression: >-
+          object.?status.?operationRef.?DataMigrate.orValue('').size() >
+          oldObject.?status.?operationRef.?DataMigrate.orValue('').size()
 ---
 # A write holds its seat in the API server while it waits for its review. If the webhook's reads
 # shared a priority level with other ServiceAccounts, their burst would leave it no seat to read with.

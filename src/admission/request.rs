@@ -87,10 +87,13 @@ impl<'a, O: Deserialize<'a>> Request<'a, O> {
 }
 
 impl<O> Request<'_, O> {
-    /// Subresources, such as `status` and `eviction`, are none of our business.
+    /// The only subresource that matters is a Dataset's status, where Fluid starts a DataMigrate.
     pub fn kind(&self) -> Option<Kind> {
-        Kind::of(&self.kind.group, &self.kind.kind)
-            .filter(|kind| kind.is_reviewed() && self.sub_resource.is_empty())
+        Kind::of(&self.kind.group, &self.kind.kind).filter(|kind| {
+            kind.is_reviewed()
+                && (self.sub_resource.is_empty()
+                    || (*kind, &*self.sub_resource) == (Kind::Dataset, "status"))
+        })
     }
 
     pub fn creates_workload(&self) -> bool {

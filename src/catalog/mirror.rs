@@ -300,7 +300,7 @@ mod tests {
         let mut follower = Follower::new(
             Kind::Dataset,
             &budget,
-            metrics.watch(Kind::Dataset),
+            metrics.watch("Dataset"),
             Names::default(),
         );
         let key = |name: &str| Key::new(name.get(..1).unwrap(), name);

@@ -96,13 +96,13 @@ impl Watched {
             seconds: if feeds_patches { 15 } else { 30 },
             installed: self.installed.get(&kind).unwrap_or(&never),
         };
-        let metrics = self.metrics.watch(kind);
-        let shelf = Shelf {
+        let metrics = self.metrics.watch(kind.name());
+        let copy = Shelf {
             kind,
             cache: &self.cache,
             rebuilds: metrics.rebuilds.clone(),
         };
-        mirror::follow(watch, &self.budget, metrics, shelf).await
+        mirror::follow(watch, &self.budget, metrics, copy).await
     }
 
     fn cached(&self, need: &Need, cache: &Cache) -> Option<Vec<Object>> {

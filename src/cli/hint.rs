@@ -18,19 +18,19 @@ pub fn curl(offline: &Offline, mut address: SocketAddr, certificate: &Path) -> O
     let runtimes = offline
         .objects
         .all(Kind::CacheRuntime)
-        .map(|runtime| runtime.metadata().key())
+        .map(|runtime| runtime.metadata().id())
         .collect::<Vec<_>>();
     let roles = [Role::Component(Component::Worker), Role::Loader];
     let mut pods = roles
         .into_iter()
         .flat_map(|role| runtimes.iter().map(move |runtime| (runtime, role)));
-    let (runtime, role) = pods.find(|(runtime, role)| {
+    let ((kind, runtime), role) = pods.find(|(runtime, role)| {
         offline
             .preview(runtime, *role, None)
             .is_ok_and(|decision| decision.outcome() == Outcome::Patched)
     })?;
 
-    let (kind, object) = sample::workload(&runtime.name, role, None);
+    let (kind, object) = sample::workload(*kind, &runtime.name, role, None);
     let review = json!({"request": {
         "uid": "1",
         "kind": {"group": kind.group(), "kind": kind.name()},

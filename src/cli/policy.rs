@@ -30,6 +30,10 @@ pub struct FluidArgs {
     /// The webhook patches the pods and Jobs of every engine, not only those of a CacheRuntime
     #[arg(long, env = "FLUID_ADMISSION_ALL_ENGINES")]
     all_engines: bool,
+
+    /// `sync` runs in the cluster, so an edit of podMetadata reaches running pods and needs no warning
+    #[arg(long, env = "FLUID_ADMISSION_WITH_SYNC")]
+    with_sync: bool,
 }
 
 /// `None` for `auto`.
@@ -51,6 +55,7 @@ impl FluidArgs {
             modes: rules.into_iter().collect(),
             fluid: Installation::new(self.fluid_namespace, self.fluid_version.0),
             patches_all_engines: self.all_engines,
+            has_sync: self.with_sync,
             ..Policy::default()
         }
     }

@@ -5,7 +5,7 @@ use std::{num::NonZeroU16, process::ExitCode, sync::Arc};
 use super::{ClusterArgs, daemon::DaemonArgs, tasks::Tasks};
 use crate::{
     catalog::Discovery,
-    commands::sync::{Controller, KINDS, Options},
+    commands::sync::{Controller, Options},
     server::{self, Signals},
     telemetry::metrics::Metrics,
 };
@@ -54,16 +54,18 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         namespace_selector: args.namespace_selector.unwrap_or_default(),
         discovery: Arc::clone(&discovery),
     };
-    let api = args.cluster.connect().await?;
+    let (feeds, api) = (options.feeds(), args.cluster.connect().await?);
     let (controller, work) = Controller::new(api.clone(), options, Arc::clone(&metrics))?;
 
     let mut tasks = Tasks::default();
     tasks.spawn("the watch of Fluid's controllers", discovery.follow(api));
     tasks.spawn("the work queue", work);
     tasks.spawn("the counting of pods", Arc::clone(&controller).count());
-    for kind in KINDS {
-        let watch = Arc::clone(&controller).follow(kind);
-        tasks.spawn(format!("the watch of {}", kind.plural()), watch);
+    for feed in feeds {
+        tasks.spawn(
+            format!("the watch of {}", feed.name),
+            Arc::clone(&controller).follow(feed),
+        );
     }
     let admin = socket.local_addr()?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %admin, "listening");

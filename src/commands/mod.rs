@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod check;
 pub mod explain;
+mod kept;
 mod reads;
 mod remedies;
 pub mod report;

@@ -5,18 +5,13 @@ use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::kept::Kept;
 use crate::{
     admission::patch::Patch,
     cluster::{Api, Cause, Change, Error},
-    fluid::{
-        Key, Kind,
-        cache_runtime::CacheRuntime,
-        dataset::Dataset,
-        live::Pod,
-        meta::{Metadata, WOKEN_AT},
-    },
-    mutate::Running,
-    rules::{Rule, dataset_stuck, pod_metadata_stale},
+    fluid::{Key, Kind, dataset::Dataset, live::Pod, meta::WOKEN_AT},
+    mutate::{Origin, Plan, Running, Spared},
+    rules::{Facts, Index, Policy, Rule, dataset_stuck, pod_metadata_stale},
 };
 
 const ATTEMPTS: usize = 3;
@@ -54,55 +49,76 @@ impl Remedy {
     }
 
     pub async fn apply(self, api: &Api, key: &Key) -> Result<Remedied, Error> {
-        self.apply_if(api, key, |_, _| true).await
-    }
-
-    /// Before a pod is written, `may_write` is asked with its metadata and its runtime's.
-    pub async fn apply_if(
-        self,
-        api: &Api,
-        key: &Key,
-        mut may_write: impl FnMut(&Metadata, &Metadata) -> bool,
-    ) -> Result<Remedied, Error> {
-        let mut attempts = 1..ATTEMPTS;
-        loop {
-            let remedied = match self {
-                Self::RefreshPod => refresh(api, key, &mut may_write).await,
-                Self::WakeDataset => wake(api, key).await,
-            };
-            match remedied {
-                Err(error) if error.cause == Cause::NotFound => return Ok(Remedied::Needless),
-                Err(error) if error.cause == Cause::Conflict && attempts.next().is_some() => {}
-                done => return done,
-            }
+        match self {
+            Self::RefreshPod => Ok(refresh(api, key, &|_, _| false)
+                .await?
+                .map_or(Remedied::Needless, |plan| Remedied::Changed(plan.changes()))),
+            Self::WakeDataset => Ok(retrying(|| wake(api, key))
+                .await?
+                .unwrap_or(Remedied::Needless)),
         }
     }
 }
 
-async fn refresh(
-    api: &Api,
-    key: &Key,
-    may_write: impl FnOnce(&Metadata, &Metadata) -> bool,
-) -> Result<Remedied, Error> {
+/// Tries again after a conflict. `None` if an object has gone.
+async fn retrying<T, F: Future<Output = Result<T, Error>>>(
+    attempt: impl Fn() -> F,
+) -> Result<Option<T>, Error> {
+    let mut attempts = 1..ATTEMPTS;
+    loop {
+        match attempt().await {
+            Err(error) if error.cause == Cause::NotFound => return Ok(None),
+            Err(error) if error.cause == Cause::Conflict && attempts.next().is_some() => {}
+            done => return done.map(Some),
+        }
+    }
+}
+
+/// Returns what it wrote, if anything.
+pub async fn refresh(api: &Api, key: &Key, spared: Spared<'_>) -> Result<Option<Plan>, Error> {
+    Ok(retrying(|| try_refresh(api, key, spared)).await?.flatten())
+}
+
+async fn try_refresh(api: &Api, key: &Key, spared: Spared<'_>) -> Result<Option<Plan>, Error> {
     let pod: Pod = api.require(Kind::Pod, key).await?;
-    let Some((running, runtime)) = Running::of(&pod).and_then(|running| {
-        let runtime = running.target()?.runtime;
-        Some((running, runtime))
-    }) else {
-        return Ok(Remedied::Needless);
+    let running = Running::of(&pod);
+    let Some(target) = running.as_ref().and_then(Running::target) else {
+        return Ok(None);
     };
-    // Read after the pod, so that it is never older than what the pod was given.
-    let runtime: CacheRuntime = api.require(Kind::CacheRuntime, &runtime).await?;
-    let plan = running.refresh(&runtime);
+    let kinds = match target.origin {
+        Origin::Runtime(kind) => [Some(kind), None],
+        Origin::ReferenceOr(kind) => [Some(Kind::Dataset), kind],
+        _ => return Ok(None),
+    };
+    // Read after the pod, so that they are never older than what the pod was given.
+    let mut read = Index::default();
+    for kind in kinds.into_iter().flatten() {
+        let text = api.get_text(kind, &target.source).await?;
+        let kept = text.and_then(|text| Kept::of(kind, &text, usize::MAX).ok()?);
+        if let Some(Kept::Source(object, _)) = kept {
+            read.insert(object);
+        }
+    }
+    // Whoever asks for this has applied the policy.
+    let policy = Policy {
+        patches_all_engines: true,
+        ..Policy::default()
+    };
+    let sources = (&read as &dyn Facts)
+        .sources_of(&target, &policy)
+        .ok()
+        .flatten();
+    let plan = target.refresh(&sources.unwrap_or_default(), spared);
     if plan.patch.is_empty() {
-        return Ok(Remedied::Needless);
+        return Ok(None);
     }
-    if !may_write(&pod.metadata, &runtime.metadata) {
-        return Ok(Remedied::Withheld);
-    }
-    let patch = merge_patch(&plan.patch, &pod.metadata.resource_version)?;
-    api.patch(Kind::Pod, key, patch).await?;
-    Ok(Remedied::Changed(plan.changes()))
+    api.patch(
+        Kind::Pod,
+        key,
+        merge_patch(&plan.patch, &pod.metadata.resource_version)?,
+    )
+    .await?;
+    Ok(Some(plan))
 }
 
 /// As a JSON Patch, the removal of a key that has just gone would fail as invalid, not as a conflict.

@@ -28,7 +28,7 @@ pub struct Definition {
     pub template: PodTemplate,
     pub dependencies: Dependencies,
     pub service: Service,
-    pub options: Opaque,
+    pub options: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

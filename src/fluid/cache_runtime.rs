@@ -1,5 +1,7 @@
 //! A CacheRuntime, as the rules read it.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::{
@@ -26,7 +28,7 @@ pub struct Spec {
     pub runtime_class_name: String,
     pub pod_metadata: PodMetadata,
     pub image_pull_secrets: Vec<Reference>,
-    pub options: Opaque,
+    pub options: BTreeMap<String, String>,
     pub volumes: Vec<Named>,
     master: ComponentSpec,
     worker: ComponentSpec,
@@ -43,10 +45,10 @@ pub struct ComponentSpec {
     pub resources: Resources,
     pub volume_mounts: Vec<Mount>,
     pub tiered_store: TieredStore,
-    pub options: Opaque,
+    pub options: BTreeMap<String, String>,
     pub env: Opaque,
     pub args: Opaque,
-    pub node_selector: Opaque,
+    pub node_selector: BTreeMap<String, String>,
     pub tolerations: Opaque,
 }
 

@@ -69,9 +69,26 @@ pub struct Status {
     pub phase: String,
     /// The references to this Dataset, each as `namespace/name`.
     pub dataset_ref: Vec<String>,
+    operation_ref: OperationRef,
+}
+
+/// The operations that have locked it, joined with commas.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct OperationRef {
+    data_migrate: String,
 }
 
 impl Dataset {
+    /// The names of the DataMigrates that have started on it.
+    pub fn migrations(&self) -> impl Iterator<Item = &str> {
+        self.status
+            .operation_ref
+            .data_migrate
+            .split(',')
+            .filter(|name| !name.is_empty())
+    }
+
     /// The Dataset that this one refers to, if it is a reference.
     pub fn source(&self) -> Option<Key> {
         self.spec.mounts.iter().find_map(Mount::source)

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use super::version::{On, Release};
+use super::{
+    engines::Builtin,
+    version::{On, Release},
+};
 
 pub const GROUP: &str = "data.fluid.io";
 pub const API_VERSION: &str = "data.fluid.io/v1alpha1";
@@ -42,10 +45,24 @@ struct Row {
     plural: &'static str,
     scope: Scope,
     view: View,
+    builtin: Option<Builtin>,
+}
+
+/// A row with the view `Runtime` doesn't compile unless it names its engine.
+macro_rules! builtin {
+    (Runtime) => {
+        compile_error!("name the engine")
+    };
+    (Runtime $engine:ident) => {
+        Some(Builtin::$engine)
+    };
+    ($view:ident) => {
+        None
+    };
 }
 
 macro_rules! kinds {
-    ($($kind:ident: $api_version:expr, $plural:literal, $scope:ident, $view:ident;)*) => {
+    ($($kind:ident: $api_version:expr, $plural:literal, $scope:ident, $view:ident $(($builtin:ident))?;)*) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Kind {
             #[default]
@@ -63,6 +80,7 @@ macro_rules! kinds {
                         plural: $plural,
                         scope: Scope::$scope,
                         view: View::$view,
+                        builtin: builtin!($view $($builtin)?),
                     },)*
                 }
             }
@@ -78,12 +96,13 @@ kinds! {
     DataProcess: API_VERSION, "dataprocesses", Namespace, DataOperation;
     DataMigrate: API_VERSION, "datamigrates", Namespace, DataOperation;
     DataBackup: API_VERSION, "databackups", Namespace, DataOperation;
-    AlluxioRuntime: API_VERSION, "alluxioruntimes", Namespace, Runtime;
-    JuiceFSRuntime: API_VERSION, "juicefsruntimes", Namespace, Runtime;
-    JindoRuntime: API_VERSION, "jindoruntimes", Namespace, Runtime;
-    VineyardRuntime: API_VERSION, "vineyardruntimes", Namespace, Runtime;
-    EFCRuntime: API_VERSION, "efcruntimes", Namespace, Runtime;
-    ThinRuntime: API_VERSION, "thinruntimes", Namespace, Runtime;
+    AlluxioRuntime: API_VERSION, "alluxioruntimes", Namespace, Runtime(Alluxio);
+    JuiceFSRuntime: API_VERSION, "juicefsruntimes", Namespace, Runtime(JuiceFs);
+    JindoRuntime: API_VERSION, "jindoruntimes", Namespace, Runtime(Jindo);
+    VineyardRuntime: API_VERSION, "vineyardruntimes", Namespace, Runtime(Vineyard);
+    EFCRuntime: API_VERSION, "efcruntimes", Namespace, Runtime(Efc);
+    GooseFSRuntime: API_VERSION, "goosefsruntimes", Namespace, Runtime(GooseFs);
+    ThinRuntime: API_VERSION, "thinruntimes", Namespace, Runtime(Thin);
     ThinRuntimeProfile: API_VERSION, "thinruntimeprofiles", Cluster, Profile;
 
     Pod: "v1", "pods", Namespace, Pod;
@@ -149,6 +168,7 @@ impl Kind {
     pub fn versions(self) -> On {
         match self {
             Self::CacheRuntime | Self::CacheRuntimeClass => On::since(Release::V1_1),
+            Self::GooseFSRuntime => On::until(Release::V1_0_8),
             _ => On::ALL,
         }
     }
@@ -171,6 +191,10 @@ impl Kind {
 
     pub fn is_namespaced(self) -> bool {
         self.row().scope == Scope::Namespace
+    }
+
+    pub fn builtin(self) -> Option<Builtin> {
+        self.row().builtin
     }
 
     pub fn view(self) -> View {

@@ -6,11 +6,20 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Deserializer, de::MapAccess};
 
 use super::{Key, Kind};
-use crate::k8s::{path::Path, pod_metadata::Section};
+use crate::{
+    k8s::{
+        decode,
+        path::Path,
+        pod_metadata::{MAX_ANNOTATION_BYTES, Section},
+    },
+    text::cut,
+};
 
 pub const ACCEPT: &str = "admission.fluid.io/accept";
 /// A label of a namespace.
 pub const MODE: &str = "admission.fluid.io/mode";
+pub const POD_METADATA: &str = "admission.fluid.io/pod-metadata";
+pub const PULL_SECRETS: &str = "admission.fluid.io/image-pull-secrets";
 pub const SKIP: &str = "admission.fluid.io/skip";
 pub const WAIT_FOR_RUNTIME: &str = "admission.fluid.io/wait-for-runtime";
 pub const DATA_OPERATIONS: &str = "admission.fluid.io/data-operations";
@@ -23,6 +32,10 @@ const KEPT_PREFIXES: [&str; 4] = [
     "kustomize.toolkit.fluxcd.io/",
     "meta.helm.sh/",
 ];
+const ARGO_ID: &str = "argocd.argoproj.io/tracking-id";
+const ARGO_INSTANCE: &str = "argocd.argoproj.io/instance";
+const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
+const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
@@ -45,6 +58,30 @@ pub struct Metadata {
     /// The fields that were left out for their type or size, each with the reason.
     #[serde(skip)]
     pub unreadable: Vec<(Path, String)>,
+    /// Its annotation [`POD_METADATA`], or why that can't be read. Parsed once, not for each pod.
+    #[serde(skip)]
+    pub for_pods: Option<Box<Result<PodMetadata, String>>>,
+    /// A quantity that Fluid can't parse, with its text.
+    #[serde(skip)]
+    pub unparsable: Option<Box<(Path, String)>>,
+}
+
+/// Objects that are applied together, by name and namespace.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Batch<'a> {
+    Helm(&'a str, Option<&'a str>),
+    Flux(&'a str, Option<&'a str>),
+    Argo(&'a str),
+}
+
+impl Batch<'_> {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Helm(..) => "Helm release",
+            Self::Flux(..) => "Flux Kustomization",
+            Self::Argo(_) => "Argo CD application",
+        }
+    }
 }
 
 /// Always equal to another, so that two views are equal when no user's setting differs.
@@ -108,15 +145,42 @@ impl Metadata {
             .find(|new| old.owners(Kind::Dataset).all(|old| old.uid != new.uid))
     }
 
-    pub fn is_in_release(&self) -> bool {
-        self.shares_release(self)
+    /// What applies it together with other objects.
+    pub fn batch(&self) -> Option<Batch<'_>> {
+        let (annotation, label) = (|key| self.annotations.get(key), |key| self.labels.get(key));
+        let helm = || {
+            Some(Batch::Helm(
+                annotation(RELEASE_NAME)?,
+                annotation(RELEASE_NAMESPACE),
+            ))
+        };
+        let flux = || Some(Batch::Flux(label(FLUX_NAME)?, label(FLUX_NAMESPACE)));
+        let argo = || {
+            Some(Batch::Argo(
+                annotation(ARGO_ID)
+                    .and_then(|id| id.split(':').next())
+                    .or_else(|| label(ARGO_INSTANCE))?,
+            ))
+        };
+        helm().or_else(flux).or_else(argo)
     }
 
     /// Whether Helm applies both in one release.
     pub fn shares_release(&self, other: &Self) -> bool {
-        let [own, other] = [self, other]
-            .map(|m| [RELEASE_NAME, RELEASE_NAMESPACE].map(|key| m.annotations.get(key)));
-        own == other && self.annotations.get(RELEASE_NAME).is_some()
+        matches!(self.batch(), Some(Batch::Helm(..))) && self.batch() == other.batch()
+    }
+
+    /// Whether Fluid has begun to set it up.
+    pub fn is_taken_up(&self) -> bool {
+        self.finalizers
+            .iter()
+            .any(|finalizer| finalizer.contains("-controller-finalizer"))
+    }
+
+    /// Whether it is so new that Fluid's retries haven't backed off far. They come after about as long as they have failed.
+    pub fn is_young(&self, now: Timestamp) -> bool {
+        self.created_at()
+            .is_none_or(|created| now.duration_since(created).as_secs() < 30)
     }
 
     /// Says which field can't be read, if one can't.
@@ -195,6 +259,31 @@ pub struct PodMetadata {
 }
 
 impl PodMetadata {
+    /// Reads the annotation strictly, since a key that was ignored would be one more setting that is lost.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        const MAX_NODES: usize = 4000;
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        struct Strict {
+            labels: Option<BTreeMap<String, String>>,
+            annotations: Option<BTreeMap<String, String>>,
+        }
+        let read = serde_saphyr::from_str_with_options::<Option<Strict>>(
+            text,
+            decode::options(MAX_NODES, MAX_ANNOTATION_BYTES),
+        );
+        let Strict {
+            labels,
+            annotations,
+        } = read
+            .map_err(|error| cut(&error.to_string(), 200))?
+            .unwrap_or_default();
+        Ok(Self {
+            labels: labels.unwrap_or_default(),
+            annotations: annotations.unwrap_or_default(),
+        })
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = (&String, &String)> {
         self.labels.iter().chain(&self.annotations)
     }

@@ -6,9 +6,9 @@ pub mod cache_runtime;
 pub mod class;
 mod component;
 pub mod dataset;
-
 pub mod engines;
 pub mod fields;
+pub mod image;
 pub mod installation;
 pub mod kind;
 pub mod live;
@@ -18,6 +18,7 @@ pub mod names;
 pub mod object;
 pub mod operation;
 pub mod pairing;
+pub mod pod_settings;
 mod problem;
 pub mod runtime;
 pub mod tiers;

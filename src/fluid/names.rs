@@ -2,13 +2,21 @@
 
 use sha2::{Digest, Sha256};
 
-use super::Component;
-use crate::k8s::syntax::{MAX_LABEL, is_dns_label};
+use super::{Component, engines::Engine, runtime::Part};
+use crate::k8s::{
+    injectors,
+    pod_metadata::Section,
+    syntax::{MAX_LABEL, is_dns_label},
+};
 
 pub const RUNTIME_LABEL: &str = "cacheruntime.fluid.io/name";
 pub const COMPONENT_LABEL: &str = "cacheruntime.fluid.io/component-name";
 pub const MANAGED_BY_LABEL: &str = "fluid.io/managed-by";
 pub const MANAGED_BY_FLUID: &str = "fluid";
+pub const ROLE_LABEL: &str = "role";
+pub const RELEASE_LABEL: &str = "release";
+pub const OPERATION_LABEL: &str = "fluid.io/operation";
+pub const SIDECAR_LABEL: &str = "serverless.fluid.io/inject";
 pub const TARGET_DATASET_LABEL: &str = "targetDataset";
 /// The Job controller sets these on a pod, and the API server refuses others in a Job's template.
 pub const JOB_LABELS: [&str; 4] = [
@@ -46,6 +54,24 @@ pub const SECRET_VOLUME_PREFIX: &str = "cache-mnt-secret-";
 pub const FUSE_VOLUME: &str = "fluid-cache-runtime-shared-path";
 
 const HASH_DIGITS: usize = 8;
+
+/// Selects the master, worker and FUSE pods of the built-in engines.
+pub fn engine_pod_selector() -> String {
+    let roles = Engine::all()
+        .flat_map(|(_, engine)| Part::ALL.map(|part| format!("{}-{part}", engine.pods.role)));
+    format!(
+        "{ROLE_LABEL} in ({}),{RELEASE_LABEL},chart",
+        roles.collect::<Vec<_>>().join(",")
+    )
+}
+
+/// Whether Fluid's charts for the built-in engines and the operations set this key, on some of their pods.
+pub fn is_chart_key(section: Section, key: &str) -> bool {
+    key == injectors::ISTIO
+        || section == Section::Labels
+            && (["chart", "heritage", "name"].contains(&key)
+                || LOADER_LABELS.iter().any(|(label, _)| *label == key))
+}
 
 pub fn service(runtime: &str, component: Component) -> String {
     format!("svc-{runtime}-{component}")
@@ -112,21 +138,24 @@ fn hash(text: &str) -> String {
 
 /// Whether Fluid, a workload controller, the kubelet or this webhook owns a label or annotation.
 pub fn is_owned_key(key: &str) -> bool {
-    const PREFIXES: [&str; 5] = [
+    const PREFIXES: [&str; 6] = [
         "admission.fluid.io/",
         "batch.kubernetes.io/",
         "cacheruntime.fluid.io/",
+        "fuse.runtime.fluid.io/",
         "lifecycle.workload.fluid.io/",
         "workload.fluid.io/",
     ];
-    const KEYS: [&str; 12] = [
+    const KEYS: [&str; 14] = [
         MANAGED_BY_LABEL,
+        OPERATION_LABEL,
         TARGET_DATASET_LABEL,
         "apps.kubernetes.io/pod-index",
         "controller-revision-hash",
         "fluid.io/dataset",
         "fluid.io/dataset-id",
         "fluid.io/dataset-placement",
+        "fluid.io/f-update-fuse-config",
         "kubernetes.io/config.mirror",
         "pod-template-generation",
         "pod-template-hash",

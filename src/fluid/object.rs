@@ -12,12 +12,13 @@ use super::{
     dataset::Dataset,
     kind::View,
     live::{Bare, Claim, CsiNode, EndpointSlice, Event, Pod, Registration, Volume, Workload},
-    meta::{Metadata, TOO_LARGE},
+    meta::{Metadata, POD_METADATA, PodMetadata, TOO_LARGE},
     operation::DataOperation,
     runtime::{Profile, Runtime},
 };
 use crate::k8s::{
     decode::{self, Mistyped},
+    opaque::unparsable_quantity,
     weight,
 };
 
@@ -43,7 +44,10 @@ macro_rules! views {
                 let mut object = match kind.view() {
                     $(View::$view => Self::$view(Arc::new(decode::typed(from)?)),)*
                 };
-                object.metadata_mut().kind = kind;
+                let metadata = object.metadata_mut();
+                metadata.kind = kind;
+                let annotation = metadata.annotations.get(POD_METADATA).filter(|_| kind.is_fluid());
+                metadata.for_pods = annotation.map(|text| PodMetadata::parse(text).into());
                 Ok(object)
             }
 
@@ -111,15 +115,15 @@ impl Object {
             .then(|| weight::lighten(text))
             .flatten()
             .unzip();
-        let mut object = Self::read(
-            kind,
-            &mut serde_json::Deserializer::from_str(rest.as_deref().unwrap_or(text)),
-        )?;
-        let left_out = left_out.into_iter().flatten();
-        object
-            .metadata_mut()
+        let text = rest.as_deref().unwrap_or(text);
+        let mut object = Self::read(kind, &mut serde_json::Deserializer::from_str(text))?;
+        let (metadata, left_out) = (object.metadata_mut(), left_out.into_iter().flatten());
+        metadata
             .unreadable
             .extend(left_out.map(|path| (path, TOO_LARGE.into())));
+        if kind.is_fluid() {
+            metadata.unparsable = unparsable_quantity(text).map(Box::new);
+        }
         Ok(object)
     }
 

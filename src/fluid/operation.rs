@@ -221,7 +221,11 @@ impl DataOperation {
             "{} isn't a schedule, so no CronJob is created: {cause}; write one such as \"0 3 * * *\"",
             quote(schedule)
         );
-        Some(Problem::new("spec.schedule", message))
+        let problem = Problem::new("spec.schedule", message);
+        Some(match cron::with_sunday_as_zero(schedule) {
+            Some(meant) => problem.fixed_with(meant),
+            None => problem,
+        })
     }
 
     /// The operation that `runAfter` names.

@@ -55,6 +55,8 @@ pub enum Timing {
     UntilCreated(Kind),
     /// It should end within seconds, so an answer is worth holding back.
     Passing,
+    /// It would happen at Fluid's next step, and the write that is being judged is that step.
+    Held,
 }
 
 #[derive(Clone, Debug, PartialEq)]

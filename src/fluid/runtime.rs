@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{
-    Key, Kind,
+    Component, Key, Kind,
     meta::{Metadata, PodMetadata},
     tiers::TieredStore,
 };
 use crate::k8s::{
     opaque::WithRaw,
-    pod::{Mount, Named, Resources},
+    pod::{Mount, Named, Reference, Resources},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -38,6 +38,7 @@ pub struct Spec {
     pub tieredstore: TieredStore,
     pub volumes: Vec<Named>,
     pub pod_metadata: PodMetadata,
+    pub image_pull_secrets: Vec<Reference>,
     pub labels: BTreeMap<String, String>,
     master: Option<Box<PartSpec>>,
     worker: Option<Box<PartSpec>>,
@@ -67,6 +68,7 @@ pub struct PartSpec {
     pub resources: Resources,
     pub volume_mounts: Vec<Mount>,
     pub pod_metadata: PodMetadata,
+    pub image_pull_secrets: Vec<Reference>,
     pub labels: BTreeMap<String, String>,
 }
 
@@ -98,6 +100,11 @@ impl Runtime {
             .any(|phase| matches!(phase.as_str(), "Ready" | "PartialReady"))
     }
 
+    /// Fluid makes such a one for each reference Dataset.
+    pub fn is_bare_thin(&self) -> bool {
+        self.metadata.kind == Kind::ThinRuntime && self.spec.profile_name.is_empty()
+    }
+
     pub fn profile_key(&self) -> Option<Key> {
         let name = &self.spec.profile_name;
         (self.metadata.kind == Kind::ThinRuntime && !name.is_empty())
@@ -117,12 +124,30 @@ impl Spec {
     }
 }
 
-impl std::fmt::Display for Part {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
+impl Part {
+    pub const ALL: [Self; 3] = [Self::Master, Self::Worker, Self::Fuse];
+
+    pub fn name(self) -> &'static str {
+        match self {
             Self::Master => "master",
             Self::Worker => "worker",
             Self::Fuse => "fuse",
-        })
+        }
+    }
+}
+
+impl From<Component> for Part {
+    fn from(component: Component) -> Self {
+        match component {
+            Component::Master => Self::Master,
+            Component::Worker => Self::Worker,
+            Component::Client => Self::Fuse,
+        }
+    }
+}
+
+impl std::fmt::Display for Part {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
     }
 }

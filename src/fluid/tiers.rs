@@ -18,6 +18,7 @@ pub struct Level {
     pub path: String,
     pub quota: Option<Quantity>,
     pub quota_list: String,
+    pub low: String,
     volume_source: VolumeSource,
 }
 

@@ -63,6 +63,9 @@ pub struct On {
 impl On {
     pub const ALL: Self = Self::since(Release::V1_0_0);
 
+    /// For what Fluid has merged a fix for since the 1.1 that is known.
+    pub const UNTIL_FIXED: Self = Self::until(Release::V1_1);
+
     pub const fn since(first: Release) -> Self {
         Self {
             first,
@@ -92,6 +95,22 @@ impl On {
 
     pub fn has(self, release: Release) -> bool {
         (self.first..=self.last).contains(&release)
+    }
+
+    /// The releases before it, and those after it.
+    pub fn outside(self) -> [Option<Self>; 2] {
+        let all = TAGGED
+            .iter()
+            .map(|(release, _)| *release)
+            .chain([Release::V1_1, Release::Later]);
+        [
+            all.clone()
+                .rfind(|release| *release < self.first)
+                .map(Self::until),
+            all.clone()
+                .find(|release| *release > self.last)
+                .map(Self::since),
+        ]
     }
 
     pub fn and(self, other: Self) -> Self {

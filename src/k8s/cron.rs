@@ -90,6 +90,16 @@ fn is_duration(text: &str) -> bool {
                 .all(|unit| ["ns", "us", "µs", "μs", "ms", "s", "m", "h"].contains(&unit))
 }
 
+/// The schedule with each 7 in its list of weekdays written as 0, if that makes it valid.
+pub fn with_sunday_as_zero(schedule: &str) -> Option<String> {
+    let (before, days) = schedule.trim_end().rsplit_once(' ')?;
+    let days: Vec<_> = days
+        .split(',')
+        .map(|day| if day == "7" { "0" } else { day })
+        .collect();
+    Some(format!("{before} {}", days.join(","))).filter(|meant| check(meant).is_ok())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,6 +6,7 @@ pub mod injectors;
 pub mod key;
 pub mod opaque;
 pub mod path;
+mod place;
 pub mod pod;
 pub mod pod_metadata;
 pub mod quantity;

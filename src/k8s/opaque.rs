@@ -11,7 +11,7 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
-use super::{decode, quantity::Quantity};
+use super::{decode, path::Path, place::Place, quantity::has_fractional_exponent};
 
 /// Held as text, because a tree of small values takes up to a hundred times the room.
 ///
@@ -19,31 +19,6 @@ use super::{decode, quantity::Quantity};
 /// `2Gi` is `2048Mi`. Fluid's write-backs make both changes.
 #[derive(Clone, Debug, Default)]
 pub struct Opaque(Option<Box<str>>);
-
-const QUANTITY_KEYS: [&str; 6] = [
-    "limits",
-    "requests",
-    "sizeLimit",
-    "divisor",
-    "overhead",
-    "quota",
-];
-/// Go omits these when they are false. Any other `false` is a setting.
-const PLAIN_BOOLEANS: [&str; 13] = [
-    "chapAuthDiscovery",
-    "chapAuthSession",
-    "disabled",
-    "enabled",
-    "hostIPC",
-    "hostNetwork",
-    "hostPID",
-    "readOnly",
-    "shared",
-    "sslEnabled",
-    "stdin",
-    "stdinOnce",
-    "tty",
-];
 
 impl Opaque {
     pub fn of(value: &impl Serialize) -> Self {
@@ -73,7 +48,7 @@ impl Opaque {
 
     /// Whether it holds anything but what Go writes for a field that was left out.
     pub fn has_content(&self) -> bool {
-        has_content(self.text())
+        has_content(self.text(), Place::default())
     }
 
     /// The paths of the fields that differ, down to the second level below the keys in `open`.
@@ -82,23 +57,22 @@ impl Opaque {
         let keys: BTreeSet<_> = a.keys().chain(b.keys()).collect();
         let mut paths = Vec::new();
         for key in keys {
-            let [a, b] = [&a, &b].map(|node| Self(node.field(key).map(Into::into)));
+            let ([a, b], place) = (
+                [&a, &b].map(|node| node.field_or_null(key)),
+                Place::default().below(key),
+            );
             if open.contains(&key) {
+                let [a, b] = [a, b].map(|text| Self(Some(text.into())));
                 paths.extend(
                     a.changes(&b, &[])
                         .iter()
                         .map(|below| format!("{key}.{below}")),
                 );
-            } else if (a.has_content() || b.has_content()) && a != b {
+            } else if (has_content(a, place) || has_content(b, place)) && !same(a, b, place) {
                 paths.push(key.to_owned());
             }
         }
         paths
-    }
-
-    /// The path and text of the first quantity that `is_wanted`.
-    pub fn find_quantity(&self, is_wanted: fn(&str) -> bool) -> Option<(String, String)> {
-        find_quantity(self.text(), Place::default(), is_wanted)
     }
 
     /// Whether a field has no setting. `runAsNonRoot: false` is one.
@@ -199,60 +173,51 @@ impl<'a> Node<'a> {
     }
 }
 
-/// What the keys above a value say about it.
-#[derive(Clone, Copy, Default)]
-struct Place {
-    is_quantity: bool,
-    is_plain_boolean: bool,
-}
-
-impl Place {
-    fn below(self, key: &str) -> Self {
-        Self {
-            is_quantity: self.is_quantity || QUANTITY_KEYS.contains(&key),
-            is_plain_boolean: PLAIN_BOOLEANS.contains(&key),
-        }
-    }
-
-    fn meaning(self, scalar: &Value) -> Value {
-        match Quantity::from_json(scalar).filter(|_| self.is_quantity) {
-            Some(amount) if amount.is_zero() => Value::Null,
-            Some(amount) => amount.to_string().into(),
-            None if scalar == "" || self.is_plain_boolean && scalar == false => Value::Null,
-            None => scalar.clone(),
-        }
-    }
-}
-
-fn has_content(text: &str) -> bool {
+fn has_content(text: &str, place: Place) -> bool {
     let node = Node::open(text);
-    let mut below = node
-        .fields
-        .iter()
-        .flat_map(BTreeMap::values)
-        .chain(&node.items);
-    below.any(|value| has_content(value.get()))
+    node.keys()
+        .any(|key| has_content(node.field_or_null(key), place.below(key)))
+        || node
+            .items
+            .iter()
+            .any(|item| has_content(item.get(), place.item()))
+        || place == Place::Entry
         || !text.starts_with(['{', '[']) && !["null", "false", "0", "\"\""].contains(&text)
 }
 
-fn find_quantity(
-    text: &str,
-    place: Place,
-    is_wanted: fn(&str) -> bool,
-) -> Option<(String, String)> {
+/// The first quantity in an object that its CRD admits, and Go can't parse.
+pub fn unparsable_quantity(object: &str) -> Option<(Path, String)> {
+    // Few objects have anything like an exponent before a point, so few are walked.
+    let follows_exponent = |before: &str| {
+        let sign = before.trim_end_matches(|c: char| c.is_ascii_digit());
+        let mantissa = sign.trim_end_matches(['+', '-']).strip_suffix(['e', 'E']);
+        mantissa.is_some_and(|mantissa| {
+            mantissa.ends_with(|c: char| c.is_ascii_digit()) || mantissa.is_empty()
+        })
+    };
+    object
+        .split('.')
+        .any(follows_exponent)
+        .then(|| find_unparsable(object, Place::default(), &Path::default()))?
+}
+
+fn find_unparsable(text: &str, place: Place, path: &Path) -> Option<(Path, String)> {
     let node = Node::open(text);
     if let Some(text) = node.scalar.as_str() {
-        return (place.is_quantity && is_wanted(text)).then(|| (String::new(), text.into()));
+        return (place == Place::Quantity && has_fractional_exponent(text))
+            .then(|| (path.clone(), text.into()));
     }
-    let in_fields = node.keys().find_map(|key| {
-        let (path, text) = find_quantity(node.field(key)?, place.below(key), is_wanted)?;
-        Some((format!(".{key}{path}"), text))
+    let mut keys = node
+        .keys()
+        .filter(|key| !path.segments().is_empty() || !["metadata", "status"].contains(key));
+    let in_fields = keys.find_map(|key| {
+        find_unparsable(node.field(key)?, place.below(key), &path.clone().child(key))
     });
     in_fields.or_else(|| {
-        node.items.iter().enumerate().find_map(|(i, item)| {
-            let (path, text) = find_quantity(item.get(), place, is_wanted)?;
-            Some((format!("[{i}]{path}"), text))
-        })
+        node.items
+            .iter()
+            .enumerate()
+            .find_map(|(i, item)| find_unparsable(item.get(), place.item(), &path.clone().index(i)))
     })
 }
 
@@ -264,7 +229,7 @@ fn same(a: &str, b: &str, place: Place) -> bool {
     let only_in_b = b.keys().filter(|key| a.field(key).is_none());
     place.meaning(&a.scalar) == place.meaning(&b.scalar)
         && a.items.len() == b.items.len()
-        && (a.items.iter().zip(&b.items)).all(|(a, b)| same(a.get(), b.get(), place))
+        && (a.items.iter().zip(&b.items)).all(|(a, b)| same(a.get(), b.get(), place.item()))
         && (a.keys().chain(only_in_b))
             .all(|key| same(a.field_or_null(key), b.field_or_null(key), place.below(key)))
 }
@@ -280,7 +245,7 @@ fn within(part: &str, whole: &str, place: Place) -> bool {
     (part.fields.is_none() || whole.fields.is_some())
         && place.meaning(&part.scalar) == place.meaning(&whole.scalar)
         && (part.items.iter())
-            .all(|part| wholes.any(|whole| within(part.get(), whole.get(), place)))
+            .all(|part| wholes.any(|whole| within(part.get(), whole.get(), place.item())))
         && (part.keys()).all(|key| {
             within(
                 part.field_or_null(key),

@@ -40,9 +40,11 @@ fn number(text: &str) -> Option<f64> {
 pub fn has_fractional_exponent(text: &str) -> bool {
     text.split_once(['e', 'E'])
         .is_some_and(|(_, exponent)| exponent.contains('.'))
+        && Quantity::parse(text).is_some()
 }
 
 impl Quantity {
+    pub const MEBIBYTE: Self = Self(1024.0 * 1024.0 * 1000.0);
     pub const GIBIBYTE: Self = Self(1024.0 * 1024.0 * 1024.0 * 1000.0);
 
     pub fn parse(text: &str) -> Option<Self> {

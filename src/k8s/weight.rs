@@ -16,21 +16,25 @@ pub const MAX_VALUES: usize = 50_000;
 const MAX_PART_VALUES: usize = 1000;
 /// A map with more keys than this has users' keys, not fields.
 const MAX_FIELDS: usize = 64;
-/// What the views take for a map, and for any other value, at the worst.
-const MAP_BYTES: usize = 400;
+/// What the views take for a map, for one of its entries, and for any value, at the worst.
+const MAP_BYTES: usize = 300;
+const ENTRY_BYTES: usize = 64;
 const VALUE_BYTES: usize = 24;
 
 /// About the most bytes of memory that a view of this text can take.
 pub fn of(json: &[u8]) -> usize {
+    let marks = [(b'{', MAP_BYTES), (b':', ENTRY_BYTES), (b',', VALUE_BYTES)];
     json.len()
-        + MAP_BYTES * bytecount::count(json, b'{')
-        + VALUE_BYTES * bytecount::count(json, b',')
+        + marks
+            .map(|(mark, bytes)| bytes * bytecount::count(json, mark))
+            .iter()
+            .sum::<usize>()
 }
 
 /// Without `managedFields`, which no view reads, and within what [`lighten`] leaves.
 pub fn of_stored(object: &str) -> usize {
     let weight = of(object.as_bytes()) - of(managed_fields(object).as_bytes());
-    weight.min(object.len() + MAX_VALUES * MAP_BYTES)
+    weight.min(object.len() + MAX_VALUES * (MAP_BYTES + ENTRY_BYTES))
 }
 
 fn managed_fields(object: &str) -> &str {

@@ -105,18 +105,18 @@ impl Kustomizations {
         let mut waiting: Vec<_> = builds.map(|folder| (folder, Placed::Nowhere)).collect();
         while let Some((path, outer)) = waiting.pop() {
             let folder = folders.get(path);
-            let placed = match folder {
+            let inner = match folder {
                 Some(folder) if outer == Placed::Nowhere => folder.placed.clone(),
                 _ => outer,
             };
-            let placed = match self.placed.get(path) {
-                Some(known) if [&placed, &Placed::Uncertain].contains(&known) => continue,
+            let settled = match self.placed.get(path) {
+                Some(known) if [&inner, &Placed::Uncertain].contains(&known) => continue,
                 Some(_) => Placed::Uncertain,
-                None => placed,
+                None => inner,
             };
-            let includes = folder.into_iter().flat_map(|folder| &folder.includes);
-            waiting.extend(includes.map(|path| (path, placed.clone())));
-            self.placed.insert(path.clone(), placed);
+            let within = folder.into_iter().flat_map(|folder| &folder.includes);
+            waiting.extend(within.map(|path| (path, settled.clone())));
+            self.placed.insert(path.clone(), settled);
         }
     }
 

@@ -81,13 +81,9 @@ pub fn add(
         plan.note(field, LOADER_CONTAINER, Layer::Class);
     }
 
-    let mut files = supply::config_maps(&target.runtime.name, &loader.config_maps);
-    let init_containers = (loader.init_containers.iter()).map(|(declared, layer)| {
-        (
-            configured(declared, &target.runtime, loader, &files),
-            *layer,
-        )
-    });
+    let mut files = supply::config_maps(&target.source.name, &loader.config_maps);
+    let init_containers = (loader.init_containers.iter())
+        .map(|(declared, layer)| (configured(declared, &target.source, loader, &files), *layer));
     let init_containers = missing_containers(plan, &pod.contents, init_containers);
     if loader.mounts_secrets {
         files.extend(supply::secrets(plan, dataset));
@@ -119,7 +115,7 @@ pub fn add(
         plan.append(&mut list, Field::Mount, &mount.mount_path, mount, layer);
     }
 
-    let supplied = supply::variables(&target.runtime);
+    let supplied = supply::variables(&target.source);
     let env = unless_declared(&supplied, &loader.env).map(|variable| (variable, Layer::Fluid));
     // Before the declared variables, so that those can expand them.
     let secret = supply::secret_variables(plan, &loader.secret_env, dataset);

@@ -3,17 +3,17 @@
 use std::{borrow::Cow, cell::OnceCell};
 
 use super::{
-    Plan, Target,
+    Plan, Role, Spared, Target,
     applied::{self, Applied},
     profiles,
 };
 use crate::{
     admission::{patch::Parent, workload::Contents},
     fluid::{
-        Component,
-        cache_runtime::CacheRuntime,
-        loader::{Layer, Loader},
-        names::{LOADER_LABELS, is_owned_key},
+        Kind,
+        loader::Loader,
+        names::{is_chart_key, is_owned_key},
+        pod_settings::{Entry, PodSettings},
     },
     k8s::{
         injectors,
@@ -22,16 +22,11 @@ use crate::{
     text::quote,
 };
 
-/// On a component pod the spec's current values win, and the keys written are recorded.
-pub fn overwrite(
-    plan: &mut Plan,
-    target: &Target<'_>,
-    runtime: &CacheRuntime,
-    component: Component,
-) {
+/// On a cache pod the spec's current values win, and the keys that are added are recorded.
+pub fn overwrite(plan: &mut Plan, target: &Target<'_>, settings: &PodSettings<'_>) {
     let mut writer = Writer::new(plan, target);
     for section in Section::ALL {
-        for entry in wanted(runtime, component, section) {
+        for entry in settings.entries(section) {
             writer.overwrite(section, entry);
         }
     }
@@ -39,92 +34,68 @@ pub fn overwrite(
 }
 
 /// As [`overwrite`], but on a running pod, and withdrawing what the spec no longer has.
-pub fn refresh(plan: &mut Plan, target: &Target<'_>, runtime: &CacheRuntime, component: Component) {
+pub fn refresh(
+    plan: &mut Plan,
+    target: &Target<'_>,
+    settings: &PodSettings<'_>,
+    spared: Spared<'_>,
+) {
     let mut writer = Writer::new(plan, target);
-    // A running pod's security profiles can't be changed.
-    let is_mutable = |key: &str| Profile::of(key).is_none();
     for section in Section::ALL {
-        let levels = [
-            &runtime.spec.pod_metadata,
-            &runtime.component(component).pod_metadata,
-        ];
+        // A running pod's security profiles can't be changed.
+        let is_mutable = |key: &str| Profile::of(key).is_none() && !spared(section, key);
         for key in writer.applied.keys(section).clone() {
-            let is_wanted = levels.iter().any(|l| l.get(section).contains_key(&key));
-            if !is_wanted && !is_owned_key(&key) && is_mutable(&key) {
+            if settings.get(section, &key).is_none() && !is_owned_key(&key) && is_mutable(&key) {
                 writer.withdraw(section, key);
             }
         }
-        for entry in wanted(runtime, component, section).filter(|entry| is_mutable(entry.key)) {
+        for entry in settings
+            .entries(section)
+            .filter(|entry| is_mutable(entry.key))
+        {
             writer.overwrite(section, entry);
         }
     }
     writer.record();
 }
 
-/// On a loader the DataLoad's and the chart's entries win.
-pub fn fill_in(plan: &mut Plan, target: &Target<'_>, runtime: &CacheRuntime, loader: &Loader) {
+/// On an operation's pod, the operation's and the chart's entries win.
+pub fn fill_in(plan: &mut Plan, target: &Target<'_>, settings: &PodSettings<'_>, loader: &Loader) {
     let mut writer = Writer::new(plan, target);
     writer.loader = Some(loader);
-    let shared = &runtime.spec.pod_metadata;
     let own_annotation = |key: &str| target.metadata.get(Section::Annotations, key);
-    let annotation = |key: &str| {
-        own_annotation(key).or_else(|| Some(shared.get(Section::Annotations).get(key)?))
-    };
+    let annotation =
+        |key: &str| own_annotation(key).or_else(|| settings.get(Section::Annotations, key));
+    let (pod, kind) = (
+        target.role.name(),
+        match target.role {
+            Role::Processor => Kind::DataProcess,
+            Role::Migrator => Kind::DataMigrate,
+            _ => Kind::DataLoad,
+        },
+    );
     for section in Section::ALL {
-        for (key, value) in shared.get(section) {
+        for entry @ Entry { key, value, .. } in settings.entries(section) {
             // Istio's label beats its annotation, so it would undo Fluid's opt-out.
             match target
                 .metadata
                 .get(section, key)
                 .or_else(|| own_annotation(key))
             {
-                Some(own) if own != value && is_set_by_fluid(section, key) => {
-                    writer.skip(section, key, "Fluid sets that key on a loader; to change it, use the DataLoad's podMetadata");
+                Some(own) if own != value && is_chart_key(section, key) && !is_owned_key(key) => {
+                    writer.skip(section, key, &format!("Fluid sets that key on a {pod}; to change it, use the {kind}'s podMetadata"));
                 }
                 Some(own) if own == value || !is_owned_key(key) => {}
                 None if injectors::blocks_job(key, value, annotation) => {
-                    writer.skip(section, key, "its sidecar would keep a loader from finishing; to opt in, set it in the DataLoad's podMetadata");
+                    writer.skip(section, key, &format!("its sidecar would keep a {pod} from finishing; to opt in, set it in the {kind}'s podMetadata"));
                 }
                 // `write` explains why an owned key is skipped.
                 _ => {
-                    let layer = Layer::Runtime;
-                    writer.write(section, Entry { key, value, layer });
+                    writer.write(section, entry);
                 }
             }
         }
     }
-}
-
-fn is_set_by_fluid(section: Section, key: &str) -> bool {
-    key == injectors::ISTIO
-        || section == Section::Labels
-            && LOADER_LABELS.iter().any(|(label, _)| *label == key)
-            && !is_owned_key(key)
-}
-
-#[derive(Clone, Copy)]
-struct Entry<'a> {
-    key: &'a str,
-    value: &'a str,
-    layer: Layer,
-}
-
-/// The runtime's entries, overlaid by the component's.
-fn wanted(
-    runtime: &CacheRuntime,
-    component: Component,
-    section: Section,
-) -> impl Iterator<Item = Entry<'_>> {
-    let own = runtime.component(component).pod_metadata.get(section);
-    let shared = runtime.spec.pod_metadata.get(section).iter();
-    let shared = shared.filter(|(key, _)| !own.contains_key(*key));
-    let shared = shared.map(|entry| (entry, Layer::Runtime));
-    let own = own
-        .iter()
-        .map(move |entry| (entry, Layer::Component(component)));
-    shared
-        .chain(own)
-        .map(|((key, value), layer)| Entry { key, value, layer })
 }
 
 struct Writer<'a> {
@@ -135,6 +106,7 @@ struct Writer<'a> {
     annotations: Parent,
     annotation_bytes: usize,
     applied: Applied,
+    /// Whether the record has to be written again.
     has_changed: bool,
     contents: OnceCell<Option<Cow<'a, Contents>>>,
 }
@@ -161,11 +133,24 @@ impl<'a> Writer<'a> {
     }
 
     fn overwrite(&mut self, section: Section, entry: Entry<'_>) {
-        if self.target.metadata.get(section, entry.key) != Some(entry.value)
-            && self.write(section, entry)
-        {
-            self.applied.keys(section).insert(entry.key.into());
-            self.has_changed = true;
+        let present = self.target.metadata.get(section, entry.key);
+        if present == Some(entry.value) {
+            return;
+        }
+        let is_charts = present.is_some()
+            && is_chart_key(section, entry.key)
+            && !self.target.is_of_cache_runtime()
+            && !self.applied.keys(section).contains(entry.key);
+        if is_charts {
+            self.skip(
+                section,
+                entry.key,
+                "Fluid sets that key on this pod; use another",
+            );
+        }
+        // A key that the pod came with is its template's, and so is never withdrawn.
+        else if self.write(section, entry) && present.is_none() {
+            self.has_changed |= self.applied.keys(section).insert(entry.key.into());
         }
     }
 

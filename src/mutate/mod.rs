@@ -18,11 +18,10 @@ use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
 use serde_json::json;
 
-use self::target::Stage;
 pub use self::{
     plan::{Field, Plan},
-    running::Running,
-    target::{Role, Target},
+    running::{Running, Spared},
+    target::{Origin, Role, Target},
 };
 use crate::{
     fluid::{
@@ -30,50 +29,74 @@ use crate::{
         class::Class,
         dataset::Dataset,
         loader::{Layer, Loader},
+        object::Object,
+        pod_settings::PodSettings,
     },
-    k8s::pod::Reference,
     text::quote,
 };
 
-/// The objects that a patch is made from. `None` means that one is known not to exist.
+/// The objects that a patch is made from. What is absent is known not to exist.
 #[derive(Debug, Default)]
 pub struct Sources {
-    pub runtime: Option<Arc<CacheRuntime>>,
-    // Only a loader reads these.
+    /// The runtime or reference Dataset. Only an application can have several.
+    pub owners: Vec<Object>,
+    // Only a CacheRuntime's loader reads these.
     pub class: Option<Arc<Class>>,
     pub dataset: Option<Arc<Dataset>>,
 }
 
+impl Sources {
+    /// Those of the owners that haven't opted out.
+    pub fn settings(&self, target: &Target<'_>) -> impl Iterator<Item = PodSettings<'_>> {
+        let component = target.role.component();
+        self.owners
+            .iter()
+            .filter_map(move |owner| PodSettings::of(owner, component))
+    }
+}
+
 pub fn plan(target: &Target<'_>, sources: &Sources) -> Plan {
     let mut plan = Plan::default();
-    let Some(runtime) = &sources.runtime else {
-        let name = quote(&target.runtime.name);
+    // Another engine's labels may be on a pod that isn't Fluid's.
+    if sources.owners.is_empty() && target.is_of_cache_runtime() {
+        let name = quote(&target.source.name);
         plan.warn(format!(
             "not patched: this namespace has no CacheRuntime {name}"
         ));
+    }
+    let Some(settings) = sources.settings(target).next() else {
         return plan;
     };
-    if runtime.metadata.annotations.skips_patches() {
-        return plan;
+    let mut loader = Cow::default();
+    if let (Some(pod), Some(Object::CacheRuntime(runtime))) =
+        (&target.loader, sources.owners.first())
+    {
+        loader = declared(&mut plan, runtime, sources.class.as_deref());
+        plan.warnings.extend_from_slice(&loader.notes);
+        profiles::yield_to_annotations(&mut plan, target.metadata, &pod.contents, &mut loader);
     }
-    match &target.stage {
-        Stage::Component(component) => {
-            metadata::overwrite(&mut plan, target, runtime, *component);
-            append_pull_secrets(&mut plan, target, runtime, &[]);
+    match target.role {
+        Role::Component(_) | Role::Fuse => metadata::overwrite(&mut plan, target, &settings),
+        Role::Loader | Role::Processor | Role::Migrator => {
+            metadata::fill_in(&mut plan, target, &settings, &loader);
         }
-        Stage::Loader(pod) => {
-            let mut loader = declared(&mut plan, runtime, sources.class.as_deref());
-            plan.warnings.extend_from_slice(&loader.notes);
-            profiles::yield_to_annotations(&mut plan, target.metadata, &pod.contents, &mut loader);
-            metadata::fill_in(&mut plan, target, runtime, &loader);
-            // Kubernetes adds a ServiceAccount's pull secrets only to a pod that has none, so a
-            // first entry in a Job's template would suppress them. The pod's turn comes later.
-            if !target.is_job || !target.pull_secrets.is_empty() {
-                append_pull_secrets(&mut plan, target, runtime, &loader.pull_secrets);
-            }
-            dependencies::add(&mut plan, target, pod, &loader, sources.dataset.as_deref());
-            defaults::place(&mut plan, target, &pod.contents, &loader.defaults);
-        }
+        Role::Application => {}
+    }
+    // Kubernetes adds a ServiceAccount's pull secrets only to a pod that has none, so a first entry in
+    // a Job's template would suppress them. The pod's turn comes later.
+    if !target.is_job || !target.pull_secrets.is_empty() {
+        let inherited = loader
+            .pull_secrets
+            .iter()
+            .map(|(secret, layer)| (secret.name.as_str(), *layer));
+        let own = sources
+            .settings(target)
+            .flat_map(|settings| settings.pull_secrets());
+        append_pull_secrets(&mut plan, target, inherited.chain(own));
+    }
+    if let Some(pod) = &target.loader {
+        dependencies::add(&mut plan, target, pod, &loader, sources.dataset.as_deref());
+        defaults::place(&mut plan, target, &pod.contents, &loader.defaults);
     }
     plan
 }
@@ -100,23 +123,16 @@ fn declared<'a>(
     Cow::default()
 }
 
-fn append_pull_secrets(
+fn append_pull_secrets<'a>(
     plan: &mut Plan,
-    target: &Target<'_>,
-    runtime: &CacheRuntime,
-    inherited: &[(Reference, Layer)],
+    target: &Target<'a>,
+    secrets: impl Iterator<Item = (&'a str, Layer)>,
 ) {
     let mut named: HashSet<_> = target.pull_secrets.iter().map(|s| &*s.name).collect();
     let mut list = target
         .spec_path()
         .child("imagePullSecrets", !named.is_empty());
-    let inherited = inherited.iter().map(|(secret, layer)| (secret, *layer));
-    let own = runtime
-        .spec
-        .image_pull_secrets
-        .iter()
-        .map(|s| (s, Layer::Runtime));
-    for (Reference { name }, layer) in inherited.chain(own) {
+    for (name, layer) in secrets {
         if !name.is_empty() && named.insert(name) {
             plan.append(
                 &mut list,

@@ -121,6 +121,19 @@ impl Plan {
         )
     }
 
+    /// The labels and annotations that a refresh sets or takes back.
+    pub fn keys(&self) -> impl Iterator<Item = (Field, &str)> {
+        let set = self
+            .given
+            .iter()
+            .map(|given| (given.field, given.name.as_str()));
+        set.chain(
+            self.withdrawn
+                .iter()
+                .map(|(field, key)| (*field, key.as_str())),
+        )
+    }
+
     pub fn value(&self, given: &Given) -> &Value {
         match self.patch.operations().get(given.operation) {
             Some(PatchOperation::Add(add)) => &add.value,

@@ -1,17 +1,21 @@
 //! Pods that are already running, whose labels and annotations can still change.
 
-use super::{Plan, Target, metadata, target::Stage};
+use super::{Plan, Sources, Target, metadata};
 use crate::{
     admission::workload::{Json, Workload},
-    fluid::{Kind, cache_runtime::CacheRuntime, live::Pod},
+    fluid::{Kind, live::Pod},
+    k8s::pod_metadata::Section,
 };
 
-/// A stored component pod, as the planner sees it.
+/// A stored pod, as the planner sees it.
 pub struct Running<'a> {
     namespace: &'a str,
     json: &'a str,
     workload: Workload<'a>,
 }
+
+/// Says whether a key is to be left as it is.
+pub type Spared<'a> = &'a (dyn Fn(Section, &str) -> bool + Sync);
 
 impl<'a> Running<'a> {
     pub fn of(pod: &'a Pod) -> Option<Self> {
@@ -26,24 +30,24 @@ impl<'a> Running<'a> {
         })
     }
 
+    /// `None` unless it is a master, worker, client or FUSE pod.
     pub fn target(&self) -> Option<Target<'_>> {
-        Target::recognise(
+        let target = Target::recognise(
             Kind::Pod,
             self.namespace,
             &self.workload,
             Json::Object(self.json),
-        )
-        .ok()?
+        );
+        target.ok()?.filter(|target| target.role.is_cache_pod())
     }
+}
 
-    /// What brings its labels and annotations up to date.
-    pub fn refresh(&self, runtime: &CacheRuntime) -> Plan {
+impl Target<'_> {
+    /// What brings a running pod's labels and annotations up to date.
+    pub fn refresh(&self, sources: &Sources, spared: Spared<'_>) -> Plan {
         let mut plan = Plan::default();
-        if let Some(target) = self.target()
-            && let Stage::Component(component) = target.stage
-            && !runtime.metadata.annotations.skips_patches()
-        {
-            metadata::refresh(&mut plan, &target, runtime, component);
+        if let Some(settings) = sources.settings(self).next() {
+            metadata::refresh(&mut plan, self, &settings, spared);
         }
         plan
     }

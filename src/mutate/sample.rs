@@ -4,15 +4,20 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Role;
+use super::{Role, target::RELEASES};
 use crate::{
-    fluid::{Component, Kind, class::Class, names},
+    fluid::{
+        Component, Kind,
+        class::Class,
+        engines::{Engine, PodFacts, thin},
+        names,
+    },
     k8s::{injectors, pod::Reference},
 };
 
-pub fn workload(runtime: &str, role: Role, class: Option<&Class>) -> (Kind, Value) {
-    match role {
-        Role::Component(component) => {
+pub fn workload(kind: Kind, runtime: &str, role: Role, class: Option<&Class>) -> (Kind, Value) {
+    match (Engine::of(kind), role) {
+        (None, Role::Component(component)) => {
             let owner = format!("{runtime}-{component}");
             let metadata = json!({
                 "name": format!("{owner}-0"),
@@ -32,7 +37,7 @@ pub fn workload(runtime: &str, role: Role, class: Option<&Class>) -> (Kind, Valu
             });
             (Kind::Pod, json!({"metadata": metadata, "spec": spec}))
         }
-        Role::Loader => {
+        (None, Role::Loader) => {
             let known_by = [
                 (names::MANAGED_BY_LABEL, names::MANAGED_BY_FLUID),
                 (names::TARGET_DATASET_LABEL, runtime),
@@ -56,6 +61,36 @@ pub fn workload(runtime: &str, role: Role, class: Option<&Class>) -> (Kind, Valu
             });
             let template = json!({"metadata": metadata, "spec": spec});
             (Kind::Job, json!({"spec": {"template": template}}))
+        }
+        (engine, _) => {
+            let mut labels = BTreeMap::from([
+                (names::RELEASE_LABEL, runtime.to_owned()),
+                ("app", "fluid".into()),
+            ]);
+            let mut owner = None;
+            if let Some((suffix, _)) = RELEASES.iter().find(|(_, own)| *own == role) {
+                labels.extend([
+                    (names::RELEASE_LABEL, format!("<name>{suffix}")),
+                    (names::ROLE_LABEL, role.name().into()),
+                    (names::TARGET_DATASET_LABEL, runtime.into()),
+                ]);
+            } else {
+                // A reference's FUSE pod is like that of any engine.
+                let PodFacts {
+                    role: prefix,
+                    infix,
+                    ..
+                } = engine.unwrap_or(&thin::ENGINE).pods;
+                labels.insert(names::ROLE_LABEL, format!("{prefix}-{}", role.name()));
+                owner = Some(
+                    json!([{"name": format!("{runtime}{infix}-{}", role.name()), "controller": true}]),
+                );
+            }
+            let metadata = json!({"labels": labels, "annotations": {injectors::ISTIO: "false"}, "ownerReferences": owner});
+            (
+                Kind::Pod,
+                json!({"metadata": metadata, "spec": {"containers": []}}),
+            )
         }
     }
 }

@@ -8,30 +8,37 @@ use crate::{
         request::Malformed,
         workload::{Contents, Json, Metadata, Workload},
     },
-    fluid::{Component, Key, Kind, names},
+    fluid::{Component, Key, Kind, engines::Engine, names, runtime::Part},
     k8s::{pod::Reference, pod_metadata::Section::Labels, syntax::is_dns_subdomain},
 };
 
 /// A pod, or the pod template of a Job.
 #[derive(Debug)]
 pub struct Target<'a> {
-    /// Names the runtime and its Dataset, always in the request's namespace.
-    pub runtime: Key,
-    pub(super) stage: Stage<'a>,
+    /// Names the object that has its settings, always in the request's namespace.
+    pub source: Key,
+    pub origin: Origin,
+    pub role: Role,
+    pub(super) loader: Option<LoaderPod<'a>>,
     pub(super) is_job: bool,
     pub(super) metadata: &'a Metadata<'a>,
     pub(super) pull_secrets: &'a [Reference],
     json: Json<'a>,
 }
 
-#[derive(Debug)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a box would cost every loader an allocation"
-)]
-pub(super) enum Stage<'a> {
-    Component(Component),
-    Loader(LoaderPod<'a>),
+/// What [`Target::source`] names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Runtime(Kind),
+    /// A reference Dataset's FUSE pod has its source's labels. So the name is that of a reference
+    /// or, failing that, of a runtime of this kind.
+    ReferenceOr(Option<Kind>),
+    /// An operation's pod doesn't say which engine its Dataset has.
+    AnyRuntime,
+    /// The runtime is that of the DataMigrate's Dataset.
+    Migration,
+    /// Nothing: the Datasets are those of the pod's claims.
+    Claims,
 }
 
 #[derive(Debug)]
@@ -44,17 +51,55 @@ pub(super) struct LoaderPod<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Component(Component),
+    Fuse,
     Loader,
+    Processor,
+    Migrator,
+    Application,
 }
 
 impl Role {
     pub fn name(self) -> &'static str {
         match self {
             Self::Component(component) => component.name(),
+            Self::Fuse => "fuse",
             Self::Loader => "loader",
+            Self::Processor => "processor",
+            Self::Migrator => "migrator",
+            Self::Application => "application",
         }
     }
+
+    pub fn of_part(part: Part) -> Self {
+        match part {
+            Part::Master => Self::Component(Component::Master),
+            Part::Worker => Self::Component(Component::Worker),
+            Part::Fuse => Self::Fuse,
+        }
+    }
+
+    /// The part of its runtime whose settings it gets. An application's sidecar is a FUSE pod's container.
+    pub fn component(self) -> Option<Component> {
+        match self {
+            Self::Component(component) => Some(component),
+            Self::Fuse | Self::Application => Some(Component::Client),
+            Self::Loader | Self::Processor | Self::Migrator => None,
+        }
+    }
+
+    pub fn is_cache_pod(self) -> bool {
+        matches!(self, Self::Component(_) | Self::Fuse)
+    }
 }
+
+/// An operation's Helm release is its name with one of these.
+pub(super) const RELEASES: [(&str, Role); 3] = [
+    ("-loader", Role::Loader),
+    ("-processor", Role::Processor),
+    ("-migrate", Role::Migrator),
+];
+
+type Known<'a> = (&'a str, Origin, Role);
 
 impl<'a> Target<'a> {
     pub fn recognise(
@@ -67,14 +112,26 @@ impl<'a> Target<'a> {
             return Ok(None);
         };
         let is_job = kind == Kind::Job;
-        let found = match component(metadata) {
-            Some((runtime, component)) if !is_job => Some((runtime, Stage::Component(component))),
-            _ => loader(metadata, contents, json)?,
-        };
-        let found = found.filter(|(runtime, _)| is_dns_subdomain(runtime));
-        Ok(found.map(|(runtime, stage)| Self {
-            runtime: Key::new(namespace, runtime),
-            stage,
+        let (mut known, mut loader) = (cache_pod(metadata).filter(|_| !is_job), None);
+        if known.is_none() {
+            loader = cache_loader(metadata, contents, json)?;
+            known = match (&loader, metadata.get(Labels, names::TARGET_DATASET_LABEL)) {
+                (Some(_), Some(runtime)) => {
+                    Some((runtime, Origin::Runtime(Kind::CacheRuntime), Role::Loader))
+                }
+                (_, Some(runtime)) => {
+                    operation(metadata).map(|role| (runtime, Origin::AnyRuntime, role))
+                }
+                (_, None) => other_pod(metadata).filter(|_| !is_job),
+            };
+        }
+        let known =
+            known.filter(|(name, origin, _)| is_dns_subdomain(name) || *origin == Origin::Claims);
+        Ok(known.map(|(name, origin, role)| Self {
+            source: Key::new(namespace, name),
+            origin,
+            role,
+            loader,
             is_job,
             metadata,
             pull_secrets,
@@ -82,17 +139,29 @@ impl<'a> Target<'a> {
         }))
     }
 
-    pub fn role(&self) -> Role {
-        match self.stage {
-            Stage::Component(component) => Role::Component(component),
-            Stage::Loader(_) => Role::Loader,
-        }
+    /// Whether it is patched even without `--all-engines`.
+    pub fn is_of_cache_runtime(&self) -> bool {
+        self.origin == Origin::Runtime(Kind::CacheRuntime)
+    }
+
+    /// The names of the claims that the pod mounts.
+    pub fn claims(&self) -> Vec<String> {
+        let volumes = self
+            .contents()
+            .map(|pod| pod.into_owned().volumes)
+            .unwrap_or_default();
+        let claims = volumes
+            .iter()
+            .map(|volume| volume.rest.at("persistentVolumeClaim.claimName").value());
+        claims
+            .filter_map(|name| Some(name.as_str()?.into()))
+            .collect()
     }
 
     pub(super) fn contents(&self) -> Result<Cow<'_, Contents>, Malformed> {
-        match &self.stage {
-            Stage::Component(_) => self.json.contents().map(Cow::Owned),
-            Stage::Loader(pod) => Ok(Cow::Borrowed(&pod.contents)),
+        match &self.loader {
+            Some(pod) => Ok(Cow::Borrowed(&pod.contents)),
+            None => self.json.contents().map(Cow::Owned),
         }
     }
 
@@ -129,25 +198,73 @@ fn pod_of<'a>(kind: Kind, workload: &'a Workload<'a>) -> Option<Pod<'a>> {
     }
 }
 
-/// A reference Dataset's client carries the source runtime's labels, perhaps in another namespace.
-/// Only its owner tells it apart.
-fn component<'a>(metadata: &'a Metadata<'_>) -> Option<(&'a str, Component)> {
-    let runtime = metadata.get(Labels, names::RUNTIME_LABEL)?;
-    let workload = metadata.get(Labels, names::COMPONENT_LABEL)?;
-    let suffix = workload.strip_prefix(runtime)?.strip_prefix('-')?;
-    let component = Component::ALL.into_iter().find(|c| c.name() == suffix)?;
-    (metadata.controller() == Some(workload)).then_some((runtime, component))
+/// The name comes from the pod's owner, because `podMetadata` can change `release` on some.
+fn cache_pod<'a>(metadata: &'a Metadata<'_>) -> Option<Known<'a>> {
+    let owner = metadata.controller()?;
+    let reference = || {
+        Some((
+            owner.strip_suffix("-fuse")?,
+            Origin::ReferenceOr(None),
+            Role::Fuse,
+        ))
+    };
+    if let Some(runtime) = metadata.get(Labels, names::RUNTIME_LABEL) {
+        let workload = metadata.get(Labels, names::COMPONENT_LABEL)?;
+        let suffix = workload.strip_prefix(runtime)?.strip_prefix('-')?;
+        let component = Component::ALL.into_iter().find(|c| c.name() == suffix)?;
+        let own = (
+            runtime,
+            Origin::Runtime(Kind::CacheRuntime),
+            Role::Component(component),
+        );
+        return (owner == workload).then_some(own).or_else(reference);
+    }
+    let (prefix, suffix) = metadata.get(Labels, names::ROLE_LABEL)?.rsplit_once('-')?;
+    let (kind, engine) = Engine::all().find(|(_, engine)| engine.pods.role == prefix)?;
+    let part = Part::ALL.into_iter().find(|part| part.name() == suffix)?;
+    let runtime = owner
+        .strip_suffix(suffix)?
+        .strip_suffix('-')?
+        .strip_suffix(engine.pods.infix);
+    let origin = if part == Part::Fuse {
+        Origin::ReferenceOr(Some(kind))
+    } else {
+        Origin::Runtime(kind)
+    };
+    runtime
+        .map(|runtime| (runtime, origin, Role::of_part(part)))
+        .or_else(reference)
 }
 
-/// `app` and `role` can't be relied on, since a DataLoad's `podMetadata` may overwrite them.
-fn loader<'a>(
+/// `app` and `role` can't be relied on, since an operation's `podMetadata` may overwrite them.
+fn operation(metadata: &Metadata<'_>) -> Option<Role> {
+    let release = metadata.get(Labels, names::RELEASE_LABEL)?;
+    let role = RELEASES
+        .iter()
+        .find(|(suffix, _)| release.ends_with(suffix));
+    Some(role.map_or(Role::Loader, |(_, role)| *role))
+        .filter(|_| metadata.get(Labels, names::ROLE_LABEL).is_some())
+}
+
+fn other_pod<'a>(metadata: &'a Metadata<'_>) -> Option<Known<'a>> {
+    let migration = metadata
+        .get(Labels, names::OPERATION_LABEL)
+        .and_then(|_| metadata.controller()?.strip_suffix("-migrate-workers"));
+    let has_sidecar = metadata.get(Labels, names::SIDECAR_LABEL) == Some("true");
+    let migrator = migration.map(|name| (name, Origin::Migration, Role::Migrator));
+    migrator.or(has_sidecar.then_some(("", Origin::Claims, Role::Application)))
+}
+
+/// Only a CacheRuntime's loader has this container with this variable.
+fn cache_loader<'a>(
     metadata: &'a Metadata<'_>,
     contents: Option<&'a Contents>,
     json: Json<'a>,
-) -> Result<Option<(&'a str, Stage<'a>)>, Malformed> {
+) -> Result<Option<LoaderPod<'a>>, Malformed> {
     let manager = metadata.get(Labels, names::MANAGED_BY_LABEL);
-    let dataset = metadata.get(Labels, names::TARGET_DATASET_LABEL);
-    let (Some(names::MANAGED_BY_FLUID), Some(runtime)) = (manager, dataset) else {
+    let (Some(names::MANAGED_BY_FLUID), Some(_)) =
+        (manager, metadata.get(Labels, names::TARGET_DATASET_LABEL))
+    else {
         return Ok(None);
     };
     let contents = match contents {
@@ -161,9 +278,8 @@ fn loader<'a>(
                 .iter()
                 .any(|v| v.name == names::LOADER_MARKER_ENV)
     });
-    let pod = container.map(|container| LoaderPod {
+    Ok(container.map(|container| LoaderPod {
         contents,
         container,
-    });
-    Ok(pod.map(|pod| (runtime, Stage::Loader(pod))))
+    }))
 }

@@ -16,7 +16,11 @@ use serde_json::{Value, json};
 use testbed::objects::{Scenario, fixture, names, with};
 
 use super::{Plan, Sources, Target, plan};
-use crate::{admission::workload::Json, fluid::Kind, k8s::syntax::is_dns_label};
+use crate::{
+    admission::workload::Json,
+    fluid::{Kind, object::Object},
+    k8s::syntax::is_dns_label,
+};
 
 const DECLARATION: &str = "admission.fluid.io/data-operations";
 
@@ -25,7 +29,7 @@ fn sources(scenario: &Scenario) -> Sources {
         T::deserialize(json).unwrap().into()
     }
     Sources {
-        runtime: Some(view(&scenario.runtime)),
+        owners: vec![Object::read(Kind::CacheRuntime, &scenario.runtime).unwrap()],
         class: Some(view(&scenario.class)),
         dataset: Some(view(&scenario.dataset)),
     }

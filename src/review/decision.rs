@@ -1,14 +1,12 @@
 //! What came of a review, and the answer that follows from it.
 
-use std::sync::Arc;
-
 use crate::{
     admission::{
         patch::Patch,
         request::Request,
         response::{Audit, Denial, Response},
     },
-    fluid::{Kind, Timing, cache_runtime::CacheRuntime, meta::Owner},
+    fluid::{Kind, Timing, meta::Owner, object::Object},
     mutate::{Plan, Role},
     rules::{Finding, Severity, Verdict},
     text,
@@ -50,14 +48,15 @@ pub struct Decision {
     pub patched: Option<Patched>,
     /// For one of Fluid's objects.
     pub repair: Patch,
-    /// The Dataset that is taking over a ThinRuntime.
-    pub adopter: Option<Owner>,
+    /// The object that gets an Event if this is one of Fluid's writes, and is refused.
+    pub concerned: Option<Owner>,
 }
 
 #[derive(Debug)]
 pub struct Patched {
     pub role: Role,
-    pub runtime: Option<Arc<CacheRuntime>>,
+    /// The runtime or reference Dataset.
+    pub owner: Option<Object>,
     pub plan: Plan,
 }
 
@@ -152,14 +151,14 @@ impl Decision {
         };
         if let (
             Some(Patched {
-                runtime: Some(runtime),
+                owner: Some(owner),
                 plan,
                 ..
             }),
             Outcome::Patched,
         ) = (&self.patched, self.outcome())
         {
-            (audit.runtime, audit.applied) = (runtime.metadata.key().to_string(), plan.summary());
+            (audit.runtime, audit.applied) = (owner.metadata().key().to_string(), plan.summary());
         }
         Response {
             denial: self.denial(),

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     admission::workload::Json,
-    fluid::{Key, class::Class},
+    fluid::{Key, Kind, class::Class},
     manifests::{self, Manifest, Store},
     mutate::{Role, sample},
     rules::{Facts, Index, Policy},
@@ -74,11 +74,11 @@ impl Offline {
     /// What a new pod of the runtime would get.
     pub(crate) fn preview(
         &self,
-        runtime: &Key,
+        (kind, runtime): &(Kind, Key),
         role: Role,
         class: Option<&Class>,
     ) -> anyhow::Result<Decision> {
-        let (kind, json) = sample::workload(&runtime.name, role, class);
+        let (kind, json) = sample::workload(*kind, &runtime.name, role, class);
         let json = json.to_string();
         let workload = serde_json::from_str(&json)?;
         Ok(self.decide(&Question::patch(

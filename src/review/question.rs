@@ -3,21 +3,16 @@
 use k8s_openapi::jiff::Timestamp;
 use serde_json::value::RawValue;
 
-use super::decision::{Decision, Patched, Subject};
+use super::decision::{Decision, Outcome, Patched, Subject};
 use crate::{
     admission::{
         request::{Malformed, Operation, Request},
         workload::{Json, Workload},
     },
-    fluid::{
-        Effect, Key, Kind,
-        object::{Object, Resource},
-    },
+    fluid::{Effect, Kind, meta::Owner, object::Object},
     k8s::opaque::Opaque,
-    mutate::{self, Role, Sources, Target},
-    rules::{
-        Facts, Judge, Need, Occasion, Open, Policy, Venue, Verdict, Which, data_operations_invalid,
-    },
+    mutate::{self, Target},
+    rules::{Facts, Judge, Need, Occasion, Open, Policy, Venue, Verdict, data_operations_invalid},
 };
 
 /// A review that has been read, but not yet decided.
@@ -193,8 +188,8 @@ impl<'a> Question<'a> {
                     object.metadata(),
                     Decision::from(judge().judge(object, *occasion)),
                 );
-                if let Occasion::Update(old) = occasion {
-                    decision.adopter = metadata.adopter(old.metadata()).cloned();
+                if decision.outcome() == Outcome::Denied {
+                    decision.concerned = concerned(object, *occasion);
                 }
                 if ![Occasion::Delete, Occasion::Update(*object)].contains(occasion) {
                     let note = |(field, reason): &_| {
@@ -209,71 +204,44 @@ impl<'a> Question<'a> {
     }
 }
 
-fn patch(target: &Target<'_>, judge: &Judge<'_>) -> Result<Decision, Need> {
-    let facts = judge.facts;
-    let mut sources = Sources {
-        runtime: source(facts, Kind::CacheRuntime, &target.runtime)?,
-        ..Sources::default()
-    };
-    if let (Some(runtime), Role::Loader) = (&sources.runtime, target.role())
-        && !runtime.metadata.annotations.skips_patches()
-    {
-        sources.class = source(facts, Kind::CacheRuntimeClass, &runtime.class_key())?;
-        sources.dataset = source(facts, Kind::Dataset, &target.runtime)?;
+/// A ThinRuntime that is being created or deleted can't carry an Event for long, so its Dataset does.
+fn concerned(object: &Object, occasion: Occasion<&Object>) -> Option<Owner> {
+    let own = object.metadata();
+    match occasion {
+        Occasion::Update(old) if own.is_terminating() => own.adopter(old.metadata()).cloned(),
+        Occasion::Update(_) => Some(Owner {
+            kind: own.kind.name().into(),
+            name: own.name.clone(),
+            uid: own.uid.clone(),
+            controller: false,
+        }),
+        _ => own.owners(Kind::Dataset).next().cloned(),
     }
-    let plan = mutate::plan(target, &sources);
-
-    if !plan.problems.is_empty() {
-        judge.observes(&target.runtime.namespace)?;
-    }
-    let findings = plan.problems.iter().filter_map(|problem| {
-        let problem = problem.clone().at_most(Effect::NeverWorks);
-        judge.weigh(
-            &data_operations_invalid::RULE,
-            &sources.runtime.as_ref()?.metadata,
-            problem,
-        )
-    });
-    let verdict = Verdict {
-        findings: findings.collect(),
-        ..Verdict::default()
-    };
-    let patched = Patched {
-        role: target.role(),
-        runtime: sources.runtime,
-        plan,
-    };
-    Ok(Decision {
-        patched: Some(patched),
-        ..verdict.into()
-    })
 }
 
-fn source<T: Resource>(
-    facts: &dyn Facts,
-    kind: Kind,
-    key: &Key,
-) -> Result<Option<std::sync::Arc<T>>, Need> {
-    /// A mistake in any other field of a runtime can't stop a pod.
-    const PATCHED_FROM: [&str; 4] = [
-        "metadata.",
-        "podMetadata",
-        "imagePullSecrets",
-        "runtimeClassName",
-    ];
-    let is_usable = |object: &Object| {
-        let mut unreadable = object.metadata().unreadable.iter();
-        !unreadable.any(|(field, _)| {
-            kind != Kind::CacheRuntime
-                || PATCHED_FROM
-                    .iter()
-                    .any(|part| field.to_string().contains(part))
-        })
+fn patch(target: &Target<'_>, judge: &Judge<'_>) -> Result<Decision, Need> {
+    let Some(mut sources) = judge.facts.sources_of(target, judge.policy)? else {
+        return Ok(Decision::default());
     };
-    let need = Need::one(kind, key, Which::Expected);
-    let found = facts
-        .find(&need)
-        .filter(|found| found.iter().all(is_usable))
-        .ok_or(need)?;
-    Ok(found.first().and_then(T::of).cloned())
+    let (plan, owner) = (mutate::plan(target, &sources), sources.owners.pop());
+    let mut verdict = Verdict::default();
+    if let Some(owner) = owner.as_ref().filter(|_| !plan.problems.is_empty()) {
+        judge.observes(&target.source.namespace)?;
+        let problems = plan
+            .problems
+            .iter()
+            .map(|problem| problem.clone().at_most(Effect::NeverWorks));
+        verdict.findings =
+            judge.weigh_all(&data_operations_invalid::RULE, owner.metadata(), problems);
+    }
+    // A pod of no runtime may not be Fluid's at all.
+    let is_ours = owner.is_some() || target.is_of_cache_runtime();
+    Ok(Decision {
+        patched: is_ours.then_some(Patched {
+            role: target.role,
+            owner,
+            plan,
+        }),
+        ..verdict.into()
+    })
 }

@@ -5,7 +5,7 @@ use tracing::{debug, info, warn};
 use super::decision::{Decision, Outcome, Subject, places};
 use crate::{
     admission::response::Response,
-    fluid::{Key, Kind},
+    fluid::{GROUP, Key, Kind, Timing, object::Object},
     rules::{Severity, thinruntime_adoption},
     telemetry::{
         events::{Event, Recorder},
@@ -121,7 +121,7 @@ fn object(subject: &Subject<'_>) -> String {
 fn events(subject: &Subject<'_>, decision: &Decision) -> Vec<Event> {
     let mut events = Vec::new();
     if let Some(patched) = &decision.patched
-        && let Some(runtime) = &patched.runtime
+        && let Some(owner) = patched.owner.as_ref().map(Object::metadata)
     {
         let (reason, skipped) = match decision.outcome() {
             Outcome::Denied => ("LoaderRefused", &[][..]),
@@ -132,26 +132,32 @@ fn events(subject: &Subject<'_>, decision: &Decision) -> Vec<Event> {
         events.extend(
             findings
                 .chain(skipped.iter().cloned())
+                .take(EVENTS_PER_REVIEW)
                 .map(|message| Event {
-                    kind: Kind::CacheRuntime,
-                    key: runtime.metadata.key(),
-                    uid: runtime.metadata.uid.clone(),
+                    kind: owner.kind,
+                    key: owner.key(),
+                    uid: owner.uid.clone(),
                     reason,
                     message: format!("{}: {message}", patched.role.name()),
                 }),
         );
     }
-    if let Some(dataset) = &decision.adopter {
-        let refusals = decision
-            .verdict
-            .denials()
-            .filter(|f| f.rule == thinruntime_adoption::RULE.id);
-        events.extend(refusals.map(|finding| Event {
-            kind: Kind::Dataset,
-            key: Key::new(subject.namespace, &dataset.name),
-            uid: dataset.uid.clone(),
-            reason: "AdoptionRefused",
-            message: finding.to_string(),
+    if let Some(object) = &decision.concerned
+        && let Some(kind) = Kind::of(GROUP, &object.kind)
+    {
+        events.extend(decision.verdict.denials().filter_map(|finding| {
+            let reason = match finding.problem.timing {
+                Timing::Held => "SetUpHeld",
+                _ if finding.rule == thinruntime_adoption::RULE.id => "AdoptionRefused",
+                _ => return None,
+            };
+            Some(Event {
+                kind,
+                key: Key::new(subject.namespace, &object.name),
+                uid: object.uid.clone(),
+                reason,
+                message: finding.to_string(),
+            })
         }));
     }
     events

@@ -34,12 +34,17 @@ fn refused(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
         .filter(|(_, mode)| !MODES.contains(&mode.as_str()));
     let mut problems: Vec<_> = unknown
         .map(|(i, mode)| {
-            let fix = nearest(mode, MODES).unwrap_or("ReadOnlyMany or ReadWriteMany");
+            let meant = nearest(mode, MODES);
+            let fix = meant.unwrap_or("ReadOnlyMany or ReadWriteMany");
             let message = format!(
                 "{} isn't an access mode, so the Dataset never gets its claim; write {fix}",
                 quote(mode)
             );
-            Problem::new(format!("{FIELD}[{i}]"), message).about(mode)
+            let problem = Problem::new(format!("{FIELD}[{i}]"), message).about(mode);
+            match meant {
+                Some(meant) => problem.fixed_with(meant),
+                None => problem,
+            }
         })
         .collect();
     if dataset.has_access_mode(ONE_POD) && modes.iter().any(|mode| mode != ONE_POD) {
@@ -88,7 +93,7 @@ fn surprises(setup: &Setup<'_>) -> Vec<Problem> {
         let message = "the Dataset's volume is read-only whatever the runtime's FUSE options say; set this to [ReadWriteMany]";
         problems.push(Problem::new(FIELD, message).of(&dataset.metadata));
     }
-    if let Some(profile) = setup.profile.filter(|_| dataset.has_access_mode(READ_ONLY)) {
+    if let Some(profile) = setup.profile {
         let inherited = &profile.spec.part(Part::Fuse).options;
         if !inherited.is_empty()
             && [inherited, &fuse.options]

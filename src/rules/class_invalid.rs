@@ -78,6 +78,7 @@ fn over_secrets(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
     let Some(class) = cx.class_of(runtime)? else {
         return Ok(());
     };
+    let mut secrets = None;
     for (component, spec, definition) in
         pairing::running(runtime, &class).filter(|(c, _, definition)| definition.mounts_secrets(*c))
     {
@@ -88,13 +89,26 @@ fn over_secrets(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
         {
             if let Some(secret) = mount.mount_path.strip_prefix(&names::secret_dir(""))
                 && mount.name != names::secret_volume(secret)
-                && cx
-                    .dataset(&runtime.metadata.key())?
-                    .is_some_and(|dataset| dataset.secrets().any(|own| own == secret))
             {
-                cx.report(
-                    two_mounts(component, &mount.mount_path).unless_started(runtime.has_started()),
-                );
+                if secrets.is_none() {
+                    let dataset = cx.dataset(&runtime.metadata.key())?;
+                    secrets = Some(
+                        dataset
+                            .iter()
+                            .flat_map(|own| own.secrets())
+                            .map(String::from)
+                            .collect(),
+                    );
+                }
+                if secrets
+                    .as_ref()
+                    .is_some_and(|secrets: &HashSet<_>| secrets.contains(secret))
+                {
+                    cx.report(
+                        two_mounts(component, &mount.mount_path)
+                            .unless_started(runtime.has_started()),
+                    );
+                }
             }
         }
     }

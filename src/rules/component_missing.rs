@@ -2,8 +2,9 @@
 
 use super::{
     Check::{Repair, State},
-    Checked, Context, Mode, Rule,
+    Checked, Context, Mode, Only, Rule,
 };
+use crate::fluid::version::On;
 use crate::{
     fluid::{Component, Effect::Crashes, Kind, Problem, cache_runtime::CacheRuntime, class::Class},
     text::{list, quote},
@@ -13,9 +14,10 @@ pub static RULE: Rule = Rule {
     id: "component-missing",
     default: Mode::Deny,
     checks: &[
-        &Repair(disable),
-        &State(Crashes, enabled_by_runtime),
-        &State(Crashes, omitted_by_class),
+        // Ended by Fluid's pull request 6157.
+        &Only(On::UNTIL_FIXED, Repair(disable)),
+        &Only(On::UNTIL_FIXED, State(Crashes, enabled_by_runtime)),
+        &Only(On::UNTIL_FIXED, State(Crashes, omitted_by_class)),
     ],
 };
 

@@ -1,13 +1,15 @@
 //! A DataLoad for which Fluid would never start a Job.
 
-use super::{Check::State, Checked, Context, Mode, Pair, Rule, Which};
+use super::{Check::State, Checked, Context, Mode, Only, Pair, Rule, Which};
 use crate::{
     fluid::{
         Effect::{Lacks, MayFail, NeverWorks},
         Kind, Problem,
         cache_runtime::CacheRuntime,
         dataset::Dataset,
+        engines::FROM_1_1,
         operation::{DataOperation, Policy},
+        runtime::Runtime,
     },
     text::quote,
 };
@@ -18,7 +20,8 @@ pub static RULE: Rule = Rule {
     checks: &[
         &State(NeverWorks, schedule),
         &Pair(NeverWorks, through_reference),
-        &Pair(NeverWorks, by_event),
+        &Pair(NeverWorks, by_event::<CacheRuntime>),
+        &Only(FROM_1_1, Pair(NeverWorks, by_event::<Runtime>)),
         &State(Lacks, on_class),
         &State(MayFail, waiting_for_runtime),
     ],
@@ -41,8 +44,9 @@ fn through_reference(load: &DataOperation, dataset: &Dataset) -> Vec<Problem> {
     )
 }
 
-fn by_event(load: &DataOperation, _: &CacheRuntime) -> Vec<Problem> {
-    let message = "a CacheRuntime creates no Job for OnEvent; use Once or Cron";
+/// Up to v1.0.8 it is a crash.
+fn by_event<T>(load: &DataOperation, _: &T) -> Vec<Problem> {
+    let message = "Fluid creates no Job for OnEvent; use Once or Cron";
     Vec::from_iter(
         (is_load(load) && load.spec.policy == Policy::OnEvent)
             .then(|| Problem::new("spec.policy", message)),

@@ -1,12 +1,15 @@
 //! A runtime or a data operation whose Dataset doesn't exist.
 
-use super::{Check::State, Checked, Context, Mode, Rule, Venue};
+use super::{
+    Check::{Deletion, State},
+    Checked, Context, Mode, Need, Rule, Venue, Which,
+};
 use crate::{
     fluid::{
         Effect::Lacks, Kind, Problem, Timing, cache_runtime::CacheRuntime, dataset::Dataset,
-        meta::Metadata, operation::DataOperation, runtime::Runtime,
+        kind::View, meta::Metadata, operation::DataOperation, runtime::Runtime,
     },
-    text::quote,
+    text::{list, quote},
 };
 
 pub static RULE: Rule = Rule {
@@ -16,6 +19,7 @@ pub static RULE: Rule = Rule {
         &State::<Runtime>(Lacks, |runtime, cx| of_runtime(&runtime.metadata, cx)),
         &State::<CacheRuntime>(Lacks, |runtime, cx| of_runtime(&runtime.metadata, cx)),
         &State(Lacks, of_operation),
+        &Deletion(in_use),
     ],
 };
 
@@ -63,6 +67,37 @@ fn of_operation(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
     if is_here && !operation.is_finished() {
         let effect = format!("the {} doesn't start", operation.metadata.kind);
         cx.report_if_missing(Kind::Dataset, &key, &operation.target_field(), &effect)?;
+    }
+    Ok(())
+}
+
+/// Only `check --previous` sees a Dataset's deletion.
+fn in_use(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
+    let (key, mut users) = (dataset.metadata.key(), Vec::new());
+    for kind in Kind::with_view(View::DataOperation) {
+        let operations = cx.list::<DataOperation>(Need::within(
+            kind,
+            Some(&key.namespace),
+            Which::LinkedTo(key.clone()),
+        ))?;
+        users.extend(
+            operations
+                .iter()
+                .map(|operation| format!("{kind} {}", operation.metadata.name)),
+        );
+    }
+    users.extend(
+        cx.runtime_kinds(&key)?
+            .into_iter()
+            .filter(|_| !dataset.is_reference())
+            .map(|kind| format!("{kind} {}", key.name)),
+    );
+    if !users.is_empty() {
+        let message = format!(
+            "without it Fluid can't run {}; remove that too, or keep the Dataset",
+            list(users)
+        );
+        cx.report(Problem::new("metadata.name", message));
     }
     Ok(())
 }

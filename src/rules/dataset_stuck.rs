@@ -1,8 +1,9 @@
 //! A reference Dataset that Fluid has lost sight of. Any edit wakes it.
 
+use crate::fluid::version::On;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
+use super::{Check::Diagnosis, Checked, Context, Mode, Only, Rule};
 use crate::fluid::{
     Effect::Stuck, Kind, Problem, dataset::Dataset, meta::WOKEN_AT, runtime::Runtime,
 };
@@ -10,7 +11,10 @@ use crate::fluid::{
 pub static RULE: Rule = Rule {
     id: "dataset-stuck",
     default: Mode::Deny,
-    checks: &[&Diagnosis(Stuck, forgotten)],
+    checks: &[
+        // Ended by Fluid's pull request 6138.
+        &Only(On::UNTIL_FIXED, Diagnosis(Stuck, forgotten)),
+    ],
 };
 
 /// When it was woken, if that was so lately that waking it again would only repeat what didn't help.

@@ -3,12 +3,13 @@
 use super::{Check::State, Checked, Context, Mode, Rule, Setups};
 use crate::{
     fluid::{
+        Edit,
         Effect::LosesSetting,
         Kind, Problem,
-        dataset::Mount,
-        engines::{Setup, thin},
+        engines::{Engine, Quirk, Setup, each_path, thin},
         operation::{DataOperation, Policy},
         runtime::{Part, Profile, Runtime},
+        version::On,
     },
     k8s::opaque::Opaque,
 };
@@ -24,47 +25,65 @@ pub static RULE: Rule = Rule {
     ],
 };
 
-const IGNORED_IN_MIGRATION: &[(&str, &str)] =
-    &[("block", "remove it"), ("imagePullPolicy", "remove it")];
+const IGNORED_IN_MIGRATION: &[(&[&str], &str, On)] =
+    &[(&["block", "imagePullPolicy"], "remove it", On::ALL)];
 
-fn listed(spec: &Opaque, table: &'static [(&str, &str)]) -> impl Iterator<Item = Problem> {
-    let set = table.iter().filter(|(path, _)| spec.at(path).has_content());
-    set.map(|(path, fix)| {
-        Problem::new(
-            format!("spec.{path}"),
-            format!("Fluid never reads this; {fix}"),
-        )
-    })
+fn listed(spec: &Opaque, table: &'static [(&[&str], &str, On)]) -> impl Iterator<Item = Problem> {
+    // Most specs have none of the sections, and each look opens the spec.
+    let is_set = |path: &str| {
+        spec.text()
+            .contains(path.rsplit('.').next().unwrap_or_default())
+            && spec.at(path).has_content()
+    };
+    each_path(table)
+        .filter(move |(path, ..)| is_set(path))
+        .map(|(path, fix, on)| {
+            Problem::new(
+                format!("spec.{path}"),
+                format!("Fluid never reads this; {fix}"),
+            )
+            .only(on)
+        })
 }
 
 fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     let Some(setup) = Setup::of(runtime) else {
         return Ok(());
     };
-    let (kind, spec) = (setup.kind(), setup.spec());
+    let (spec, has_no_workers) = (setup.spec(), setup.has(Quirk::HasNoWorkers));
     let is_denied = |problem: &Problem| {
-        kind == Kind::ThinRuntime
-            && problem.path == "spec.worker".into()
-            && spec.part(Part::Worker).enabled
+        has_no_workers && problem.path == "spec.worker".into() && spec.part(Part::Worker).enabled
     };
     cx.report_all(
         listed(&runtime.spec.raw, setup.engine.ignored).filter(|problem| !is_denied(problem)),
     );
     let workers = spec.part(Part::Worker).replicas;
-    if kind != Kind::ThinRuntime && workers != 0 && workers != spec.replicas {
+    if !has_no_workers && workers != 0 && workers != spec.replicas {
         let message = format!(
             "Fluid never reads this, and runs as many workers as spec.replicas says ({}); set that instead",
             spec.replicas
         );
-        cx.report(Problem::new("spec.worker.replicas", message));
+        let problem = Problem::new("spec.worker.replicas", message);
+        let moved = [
+            Edit::Remove(problem.path.clone()),
+            Edit::Set("spec.replicas".into(), workers.into()),
+        ];
+        // With both written, either may be the one that is meant.
+        cx.report(if setup.value("replicas").is_null() {
+            problem.fixed_by(moved)
+        } else {
+            problem
+        });
     }
-    if kind == Kind::JindoRuntime && ![0, 1, 3].contains(&spec.part(Part::Master).replicas) {
+    if setup.has(Quirk::RunsOneOrThreeMasters)
+        && ![0, 1, 3].contains(&spec.part(Part::Master).replicas)
+    {
         cx.report(Problem::new(
             "spec.master.replicas",
             "Jindo runs one master for any number but 3; write 1 or 3",
         ));
     }
-    if kind != Kind::AlluxioRuntime && spec.tieredstore.levels.len() > 1 {
+    if !setup.has(Quirk::UsesEveryLevel) && spec.tieredstore.levels.len() > 1 {
         let message = format!(
             "{} caches on only one of these levels; keep one",
             setup.engine.name
@@ -87,50 +106,61 @@ fn of_mounts(setup: &Setup<'_>) -> Vec<Problem> {
         .enumerate()
         .take(facts.count.saturating_add(1))
     {
-        let message = match unread(mount) {
-            _ if facts.count == 0 => format!("{engine} reads no mounts; remove them"),
-            _ if i == facts.count => format!(
-                "{engine} reads only the first mount; give each of the others a Dataset of its own"
-            ),
-            Some(fields) if setup.kind() == Kind::AlluxioRuntime && mount.is_native() => {
-                format!(
-                    "Alluxio doesn't read {fields} on a pvc:// or local:// mount; remove that, and use spec.accessModes to forbid writes"
-                )
-            }
-            _ if setup.kind() == Kind::EFCRuntime
-                && !(mount.options.is_empty() && mount.encrypt_options.is_empty()) =>
-            {
-                "EFC doesn't read a mount's options; use the runtime's properties".into()
-            }
-            _ if !facts.reads_flags && mount.read_only && !dataset.is_read_only() => {
-                format!(
-                    "{engine} doesn't read a mount's readOnly, so pods can write; set spec.accessModes to [ReadOnlyMany]"
-                )
-            }
-            _ => continue,
+        let mut add = |field: &str, message: String| {
+            problems.push(
+                Problem::new(format!("spec.mounts[{i}]{field}"), message)
+                    .about(&mount.name)
+                    .of(&dataset.metadata),
+            );
         };
-        problems.push(
-            Problem::new(format!("spec.mounts[{i}]"), message)
-                .about(&mount.name)
-                .of(&dataset.metadata),
-        );
+        if facts.count == 0 {
+            add("", format!("{engine} reads no mounts; remove them"));
+            continue;
+        }
+        if i == facts.count {
+            add(
+                "",
+                format!(
+                    "{engine} reads only the first mount; give each of the others a Dataset of its own"
+                ),
+            );
+            continue;
+        }
+        let fields = [
+            (".readOnly", mount.read_only),
+            (".shared", mount.shared),
+            (".options", !mount.options.is_empty()),
+            (".encryptOptions", !mount.encrypt_options.is_empty()),
+        ];
+        for (field, _) in fields.into_iter().filter(|(_, is_set)| *is_set) {
+            if setup.has(Quirk::IgnoresNativeMountFields) && mount.is_native() {
+                let advice = if field == ".readOnly" {
+                    "use spec.accessModes to forbid writes"
+                } else {
+                    "remove it"
+                };
+                add(
+                    field,
+                    format!("{engine} doesn't read this on a pvc:// or local:// mount; {advice}"),
+                );
+            } else if setup.has(Quirk::IgnoresMountOptions) && field.ends_with("ptions") {
+                add(
+                    field,
+                    format!(
+                        "{engine} doesn't read a mount's options; use the runtime's properties"
+                    ),
+                );
+            } else if field == ".readOnly" && !facts.reads_flags && !dataset.is_read_only() {
+                add(
+                    field,
+                    format!(
+                        "{engine} doesn't read a mount's readOnly, so pods can write; set spec.accessModes to [ReadOnlyMany]"
+                    ),
+                );
+            }
+        }
     }
     problems
-}
-
-fn unread(mount: &Mount) -> Option<String> {
-    let fields = [
-        ("readOnly", mount.read_only),
-        ("shared", mount.shared),
-        ("options", !mount.options.is_empty()),
-        ("encryptOptions", !mount.encrypt_options.is_empty()),
-    ];
-    let set: Vec<_> = fields
-        .iter()
-        .filter(|(_, is_set)| *is_set)
-        .map(|(name, _)| *name)
-        .collect();
-    (!set.is_empty()).then(|| set.join(" or "))
 }
 
 fn of_profile(profile: &Profile, cx: &mut Context<'_>) -> Checked {
@@ -146,12 +176,18 @@ fn of_operation(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
         );
         cx.report(Problem::new("spec.schedule", message));
     }
+    if spec.policy == Policy::Cron && !spec.raw.get("ttlSecondsAfterFinished").value().is_null() {
+        let message = format!("a scheduled {kind} never finishes, so this is ignored; remove it");
+        cx.report(Problem::new("spec.ttlSecondsAfterFinished", message));
+    }
     if kind == Kind::DataMigrate {
         cx.report_all(listed(&spec.raw, IGNORED_IN_MIGRATION));
     }
     if kind == Kind::DataLoad
         && spec.raw.get("options").has_content()
-        && cx.runtime_kinds(&operation.target())? == [Kind::AlluxioRuntime]
+        && let [runtime] = *cx.runtime_kinds(&operation.target())?
+        && Engine::of(runtime)
+            .is_some_and(|engine| engine.quirk(Quirk::IgnoresLoadOptions).is_some())
     {
         cx.report(Problem::new(
             "spec.options",

@@ -127,7 +127,7 @@ impl Fuse {
         Ok(Some(Self {
             source: format!("spec.client of CacheRuntime {key}"),
             is_disabled: !runtime.enables(Component::Client),
-            selector: BTreeMap::deserialize(client.node_selector.value()).unwrap_or_default(),
+            selector: client.node_selector.clone(),
             tolerations: template.map(|own| {
                 let of_class = tolerations(own.template.spec.rest.get("tolerations").value());
                 [shared(), tolerations(client.tolerations.value()), of_class].concat()

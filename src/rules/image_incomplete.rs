@@ -1,9 +1,10 @@
 //! An `image` and `imageTag` that Fluid doesn't join into the image that was meant.
 
-use super::{Check::State, Checked, Context, Mode, Rule};
+use super::{Check::State, Checked, Context, Mode, Only, Rule};
+use crate::fluid::version::On;
 use crate::{
     fluid::{
-        Effect::LosesSetting, Problem, cache_runtime::CacheRuntime, engines::Setup,
+        Effect::LosesSetting, Problem, cache_runtime::CacheRuntime, engines::Setup, image,
         operation::DataOperation, runtime::Runtime,
     },
     k8s::opaque::Opaque,
@@ -13,7 +14,8 @@ pub static RULE: Rule = Rule {
     id: "image-incomplete",
     default: Mode::Warn,
     checks: &[
-        &State(LosesSetting, of_cache_runtime),
+        // Ended by Fluid's pull request 6186.
+        &Only(On::UNTIL_FIXED, State(LosesSetting, of_cache_runtime)),
         &State(LosesSetting, of_runtime),
         &State(LosesSetting, of_operation),
     ],
@@ -30,9 +32,11 @@ fn of_cache_runtime(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
         let message = format!(
             "Fluid ignores {given} unless {absent} is set too, and runs the class's image; set both"
         );
-        cx.report(Problem::new(
-            format!("spec.{component}.runtimeVersion.{given}"),
-            message,
+        let problem = Problem::new(format!("spec.{component}.runtimeVersion.{given}"), message);
+        cx.report(image::with_tag_moved(
+            problem,
+            &version.image,
+            &version.image_tag,
         ));
     }
     Ok(())
@@ -58,16 +62,15 @@ fn of_operation(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-/// An image that ends in `@sha256` is a way to give a digest as the tag, and works.
 fn tagged_twice(spec: &Opaque, path: &str) -> Option<Problem> {
-    let image = spec.at(path).value();
+    let [name, tag] = [path.into(), format!("{path}Tag")].map(|path| spec.at(&path).value());
+    let name = name.as_str().filter(|name| image::split(name).is_some())?;
     let message = "Fluid adds a tag to this, so with one already in it the image can't be pulled; move the tag to imageTag";
-    image
-        .as_str()?
-        .rsplit('/')
-        .next()
-        .filter(|name| name.contains(':') && !name.ends_with("@sha256"))?;
-    Some(Problem::new(format!("spec.{path}"), message))
+    Some(image::with_tag_moved(
+        Problem::new(format!("spec.{path}"), message),
+        name,
+        tag.as_str().unwrap_or_default(),
+    ))
 }
 
 #[cfg(test)]

@@ -32,6 +32,7 @@ mod field_ignored;
 mod fuse_unavailable;
 mod image_incomplete;
 pub mod input_empty;
+mod kind_unsupported;
 mod mount_invalid;
 pub mod name_invalid;
 pub mod name_misspelt;
@@ -45,6 +46,7 @@ mod pod_metadata_invalid;
 pub mod pod_metadata_stale;
 pub mod pod_pull_secret_missing;
 pub mod profile_missing;
+mod pull_secret_dropped;
 pub mod reference_invalid;
 mod reference_source_missing;
 pub mod registration_broken;
@@ -87,6 +89,7 @@ pub static RULES: &[&Rule] = &[
     &fuse_unavailable::RULE,
     &image_incomplete::RULE,
     &input_empty::RULE,
+    &kind_unsupported::RULE,
     &mount_invalid::RULE,
     &name_invalid::RULE,
     &name_misspelt::RULE,
@@ -100,6 +103,7 @@ pub static RULES: &[&Rule] = &[
     &pod_metadata_stale::RULE,
     &pod_pull_secret_missing::RULE,
     &profile_missing::RULE,
+    &pull_secret_dropped::RULE,
     &reference_invalid::RULE,
     &reference_source_missing::RULE,
     &registration_broken::RULE,

@@ -1,14 +1,14 @@
 //! A Dataset's mount that its engine can't serve.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Check::State, Checked, Context, Mode, Rule, Setups};
 use crate::{
     fluid::{
         Effect::{LosesSetting, NeverWorks},
-        Kind, Problem,
+        Problem,
         dataset::{Dataset, Mount},
-        engines::{Setup, juicefs},
+        engines::{Dialect, Quirk, Setup, juicefs},
     },
     k8s::syntax::{MAX_LABEL, is_dns_label},
     text::quote,
@@ -48,24 +48,27 @@ fn faults(setup: &Setup<'_>) -> Vec<Problem> {
     let mounts = &dataset.spec.mounts;
     let first = mounts.first().map(|mount| mount.mount_point.as_str());
     let wrong_address = |message: &str| vec![(0, "mountPoint", message.to_owned())];
-    let faults = match setup.kind() {
-        Kind::JuiceFSRuntime
+    let faults = match setup.engine.mounts.dialect {
+        Dialect::JuiceFs
             if first.is_some_and(|point| point.matches(juicefs::SCHEME).count() != 1) =>
         {
             wrong_address(
                 "JuiceFS never sets up with this address; write juicefs:/// or juicefs:///FOLDER, and give the bucket in options",
             )
         }
-        Kind::EFCRuntime if !first.is_some_and(is_alibaba_share) => wrong_address(
+        Dialect::AlibabaShare if !first.is_some_and(is_alibaba_share) => wrong_address(
             "EFC sets up only for nfs://ID.REGION.nas.aliyuncs.com:/PATH or cpfs://ID.REGION.cpfs.aliyuncs.com:/share; for another server use a ThinRuntime",
         ),
-        Kind::JindoRuntime if first.is_some_and(|point| point.starts_with("oss:///")) => {
+        Dialect::Jindo if first.is_some_and(|point| point.starts_with("oss:///")) => {
             wrong_address("this names no bucket, so Jindo can't serve it; write oss://BUCKET/PATH")
         }
-        Kind::ThinRuntime => of_thin(mounts),
+        Dialect::Thin => of_thin(mounts),
         _ => as_volumes(setup, mounts),
     };
-    placed(dataset, faults)
+    let repeats = setup.given(Quirk::MountsMustDiffer, || {
+        placed(dataset, repeated(mounts))
+    });
+    [placed(dataset, faults), repeats].concat()
 }
 
 fn is_alibaba_share(point: &str) -> bool {
@@ -81,60 +84,67 @@ fn is_alibaba_share(point: &str) -> bool {
     })
 }
 
+fn never_sets_up(index: usize, field: &'static str, cause: &str, fix: &str) -> Fault {
+    (
+        index,
+        field,
+        format!("{cause}, so the ThinRuntime never sets up; {fix}"),
+    )
+}
+
 fn of_thin(mounts: &[Mount]) -> Vec<Fault> {
-    let (mut names, mut places, mut has_claim) = (HashSet::new(), HashSet::new(), false);
-    let mut faults = Vec::new();
-    for (i, mount) in mounts.iter().enumerate() {
+    let claims = mounts
+        .iter()
+        .enumerate()
+        .filter_map(|(i, mount)| Some((i, mount.mount_point.strip_prefix("pvc://")?)));
+    let faults = claims.enumerate().filter_map(|(earlier, (i, claim))| {
+        let (cause, fix) = if claim.contains('/') {
+            (
+                "all of the text after pvc:// is taken for the claim's name",
+                "write just pvc://CLAIM",
+            )
+        } else if earlier > 0 {
+            (
+                "only one pvc:// mount is allowed",
+                "give this one a Dataset of its own",
+            )
+        } else {
+            return None;
+        };
+        Some(never_sets_up(i, "mountPoint", cause, fix))
+    });
+    faults.collect()
+}
+
+fn repeated(mounts: &[Mount]) -> Vec<Fault> {
+    let (mut names, mut places) = (HashSet::new(), HashSet::new());
+    let faults = mounts.iter().enumerate().filter_map(|(i, mount)| {
         let place = if mount.path.is_empty() {
             mount.place()
         } else {
             mount.path.clone()
         };
-        let (field, cause, fix) = if mount
-            .mount_point
-            .strip_prefix("pvc://")
-            .is_some_and(|claim| claim.contains('/'))
-        {
-            (
-                "mountPoint",
-                "all of the text after pvc:// is taken for the claim's name",
-                "write just pvc://CLAIM",
-            )
-        } else if mount.claim().is_some() && std::mem::replace(&mut has_claim, true) {
-            (
-                "mountPoint",
-                "only one pvc:// mount is allowed",
-                "give this one a Dataset of its own",
-            )
-        } else if !names.insert(&mount.name) {
-            (
-                "name",
-                "two mounts have this name, or neither has one",
-                "give each its own",
-            )
+        let (field, cause) = if !names.insert(&mount.name) {
+            ("name", "two mounts have this name, or neither has one")
         } else if !places.insert(place) {
-            ("path", "two mounts have this path", "give each its own")
+            ("path", "two mounts have this path")
         } else {
-            continue;
+            return None;
         };
-        faults.push((
-            i,
-            field,
-            format!("{cause}, so the ThinRuntime never sets up; {fix}"),
-        ));
-    }
-    faults
+        Some(never_sets_up(i, field, cause, "give each its own"))
+    });
+    faults.collect()
 }
 
-/// Alluxio and Jindo give their pods a volume for each `local://` and `pvc://` mount.
+/// Some engines give their pods a volume for each `local://` and `pvc://` mount.
 fn as_volumes(setup: &Setup<'_>, mounts: &[Mount]) -> Vec<Fault> {
     let facts = &setup.engine.mounts;
     let levels = setup.spec().tieredstore.levels.iter();
     let tiers = levels.filter(|level| {
-        setup.kind() == Kind::AlluxioRuntime && setup.spec().replicas > 0 && !level.has_many_paths()
+        setup.has(Quirk::UsesEveryLevel) && setup.spec().replicas > 0 && !level.has_many_paths()
     });
     let mut volumes: HashSet<_> = tiers.map(|level| level.mediumtype.to_lowercase()).collect();
-    let mut places = HashSet::new();
+    let (mut places, mut folders) = (HashSet::new(), HashMap::new());
     let mut faults = Vec::new();
     for (i, mount) in mounts.iter().enumerate() {
         let (field, prefix, name) = match (mount.claim(), facts.local_volume) {
@@ -151,6 +161,15 @@ fn as_volumes(setup: &Setup<'_>, mounts: &[Mount]) -> Vec<Fault> {
                     quote(name)
                 ),
             )
+        } else if mount.is_local() && setup.has(Quirk::LocalMountsByName) {
+            // Each is mounted at its own path on the node.
+            match folders.insert(&mount.mount_point, name) {
+                Some(other) if other != name => (
+                    "mountPoint",
+                    "two volumes are mounted for this folder; keep one".into(),
+                ),
+                _ => continue,
+            }
         } else if !volumes.insert(volume) {
             let fix = if mount.is_local() {
                 "rename this mount"
@@ -161,9 +180,7 @@ fn as_volumes(setup: &Setup<'_>, mounts: &[Mount]) -> Vec<Fault> {
                 field,
                 format!("two volumes are named after {}; {fix}", quote(name)),
             )
-        } else if (mount.claim().is_some() || setup.kind() == Kind::AlluxioRuntime)
-            && !places.insert(mount.place())
-        {
+        } else if !places.insert(mount.place()) {
             (
                 "name",
                 format!(
@@ -186,22 +203,28 @@ fn as_volumes(setup: &Setup<'_>, mounts: &[Mount]) -> Vec<Fault> {
     faults
 }
 
-/// Mounts that Alluxio or Jindo leaves out without a word.
+/// Mounts that an engine leaves out or moves without a word.
 fn hidden(setup: &Setup<'_>) -> Vec<Problem> {
-    let is_alluxio = setup.kind() == Kind::AlluxioRuntime;
-    let Some(dataset) = setup.dataset.filter(|dataset| {
-        dataset.spec.mounts.len() > 1 && (is_alluxio || setup.kind() == Kind::JindoRuntime)
-    }) else {
+    let Some(dataset) = setup.dataset else {
         return Vec::new();
     };
-    let mut places: HashSet<_> = is_alluxio.then(|| "/".to_owned()).into_iter().collect();
-    let mounts = dataset.spec.mounts.iter().enumerate();
-    let lost = mounts.filter(|(_, mount)| !mount.is_native() && !places.insert(mount.place()));
-    let faults = lost.map(|(i, mount)| {
-        let message = format!("beside the other mounts {} never mounts this one at {}; give it a name and path of its own", setup.engine.name, quote(&mount.place()));
-        (i, "path", message)
-    });
-    placed(dataset, faults.collect())
+    let (engine, mounts) = (setup.engine.name, || dataset.spec.mounts.iter().enumerate());
+    let mut problems = setup.given(Quirk::MountsFormTree, || {
+let keeps_root = setup.has(Quirk::KeepsRoot) && dataset.spec.mounts.len() > 1;
+let mut places: HashSet<_> = keeps_root.then(|| "/".to_owned()).into_iter().collect();
+let faults = mounts().filter_map(|(i, mount)| {
+let place = quote(&mount.place());
+let message = if !mount.is_native() && !places.insert(mount.place()) { format!("beside the other mounts {engine} never mounts this one at {place}; give it a name and path of its own") }
+else if !mount.path.is_empty() && !mount.path.starts_with('/') && mount.path != mount.name { format!("without a leading / this is ignored, and the data appears under {place}; add one") }
+else { return None; };
+Some((i, "path", message)) });
+placed(dataset, faults.collect()) });
+    problems.extend(setup.given(Quirk::LocalMountsByName, || {
+let mut names = HashSet::new();
+let replaced = mounts().rev().filter(|(_, mount)| mount.is_local() && !names.insert(&mount.name));
+let message = format!("a later local:// mount has this name too, so {engine} gives this one no volume; rename one");
+placed(dataset, replaced.map(|(i, _)| (i, "name", message.clone())).collect()) }));
+    problems
 }
 
 fn own_claim(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {

@@ -10,11 +10,12 @@ use crate::{
         cache_runtime::CacheRuntime,
         class::Class,
         dataset::Dataset,
-        engines::{Setup, jindo},
+        engines::{Quirk, Setup},
         names,
         operation::{DataOperation, Policy},
         pairing,
-        runtime::Runtime,
+        runtime::{Runtime, Spec},
+        version::{On, Release},
     },
     k8s::syntax::{MAX_LABEL, is_dns_1035_label, is_dns_label},
     text::quote,
@@ -81,13 +82,10 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     let Some(setup) = Setup::of(runtime) else {
         return Ok(());
     };
-    let (name, kind) = (&runtime.metadata.name, setup.kind());
-    let is_fuse_only = kind == Kind::JindoRuntime && jindo::is_fuse_only(setup.spec());
-    let longest = if is_fuse_only {
-        jindo::LONGEST_FUSE_ONLY_NAME
-    } else {
-        setup.engine.longest_name
-    };
+    let (name, longest) = (
+        &runtime.metadata.name,
+        (setup.engine.longest_name)(setup.spec()),
+    );
     let effect = format!(
         "{} never sets up, because a name or label that Fluid makes from this one would be too long",
         setup.engine.name
@@ -95,8 +93,39 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     let problem = too_long(name, longest, &effect)
         .or_else(|| not_a_service(name))
         .or_else(|| not_text(name));
-    cx.report_all(problem.map(|problem| problem.unless_started(runtime.has_started())));
+    let problems = problem.map_or_else(|| with_namespace(&setup), |problem| vec![problem]);
+    // One that has no workers may get some at any time.
+    let has_started =
+        runtime.has_started() && (setup.engine.longest_name)(&Spec::default()) <= longest;
+    cx.report_all(
+        problems
+            .into_iter()
+            .map(|problem| problem.unless_started(has_started)),
+    );
     Ok(())
+}
+
+/// Fluid makes labels of `NAMESPACE-NAME`. From v1.0.5, one that is itself too long becomes a UID.
+fn with_namespace(setup: &Setup<'_>) -> Vec<Problem> {
+    let own = &setup.runtime.metadata;
+    let together = own.namespace.len() + own.name.len();
+    let over = |longest: usize| {
+        (together > longest).then(|| {
+let message = format!("{} never sets up, because a label that Fluid makes from the namespace and this name would be too long; use at most {longest} characters for both, not {together}", setup.engine.name);
+Problem::new("metadata.name", message) })
+    };
+    let on = if together + 1 < MAX_LABEL {
+        On::ALL
+    } else {
+        On::until(Release::V1_0_4)
+    };
+    [
+        setup.given(Quirk::LabelsNodesWithName, || over(MAX_LABEL - "f--".len())),
+        setup.given(Quirk::LabelsWorkersWithName, || {
+            over(MAX_LABEL - "--worker".len()).map(|problem| problem.only(on))
+        }),
+    ]
+    .concat()
 }
 
 fn not_text(name: &str) -> Option<Problem> {
@@ -126,7 +155,7 @@ fn of_operation(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
 }
 
 fn secret_volumes(setup: &Setup<'_>) -> Vec<Problem> {
-    let Some((dataset, prefix)) = setup.dataset.zip(setup.engine.mounts.secret_volume) else {
+    let Some((dataset, (prefix, on))) = setup.dataset.zip(setup.engine.mounts.secret_volume) else {
         return Vec::new();
     };
     let mut seen = HashSet::new();
@@ -140,7 +169,7 @@ fn secret_volumes(setup: &Setup<'_>) -> Vec<Problem> {
             setup.engine.name, quote(secret), MAX_LABEL - prefix.len()
         );
         (!is_dns_label(&format!("{prefix}{secret}")) && seen.insert(secret))
-            .then(|| Problem::new(format!("{field}.valueFrom.secretKeyRef.name"), message).about(secret).of(&dataset.metadata))
+            .then(|| Problem::new(format!("{field}.valueFrom.secretKeyRef.name"), message).about(secret).of(&dataset.metadata).only(on))
     });
     problems.collect()
 }

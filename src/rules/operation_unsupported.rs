@@ -6,10 +6,11 @@ use crate::fluid::{
     Kind, Problem,
     cache_runtime::CacheRuntime,
     dataset::Dataset,
-    engines::Engine,
+    engines::{Engine, Quirk, Setup},
     object::Resource,
     operation::DataOperation,
     runtime::Runtime,
+    version::On,
 };
 
 pub static RULE: Rule = Rule {
@@ -27,12 +28,12 @@ pub static RULE: Rule = Rule {
 /// What `controller-crash` reports is left out: any DataBackup, and what hangs on a ThinRuntime.
 fn unsupported<T: Resource>(operation: &DataOperation, runtime: &T) -> Vec<Problem> {
     let (kind, runtime) = (operation.metadata.kind, runtime.metadata().kind);
-    let has = |runtime| {
-        Engine::of(runtime).map_or(kind != Kind::DataMigrate, |engine| {
-            engine.operations.contains(&kind)
-        })
+    let versions = |runtime| match Engine::of(runtime) {
+        Some(engine) => engine.operation(kind),
+        None => (kind != Kind::DataMigrate).then_some(On::ALL),
     };
-    if has(runtime)
+    let lacking = versions(runtime).map_or(Some(On::ALL), |on| on.outside()[0]);
+    if lacking.is_none()
         || kind == Kind::DataBackup
         || runtime == Kind::ThinRuntime
         || operation.is_finished()
@@ -40,14 +41,14 @@ fn unsupported<T: Resource>(operation: &DataOperation, runtime: &T) -> Vec<Probl
         return Vec::new();
     }
     let able: Vec<_> = Kind::runtimes()
-        .filter(|other| has(*other))
+        .filter(|other| *other != runtime && versions(*other).is_some())
         .map(Kind::name)
         .collect();
     let message = format!(
         "the Dataset's {runtime} can't run a {kind}, so it goes to Failed; remove it, or use a Dataset on {}",
         able.join(" or ")
     );
-    on_target(true, operation, message)
+    vec![Problem::new(operation.target_field(), message).only(lacking.unwrap_or_default())]
 }
 
 /// It works where an administrator has granted the right, so it isn't denied.
@@ -63,7 +64,9 @@ fn needs_rights(operation: &DataOperation, runtime: &Runtime) -> Vec<Problem> {
 
 fn without_workers(operation: &DataOperation, runtime: &Runtime) -> Vec<Problem> {
     let message = "JuiceFS starts no operation without a worker, so this stays Pending; set the runtime's spec.replicas to 1 or more";
-    let is_idle = runtime.metadata.kind == Kind::JuiceFSRuntime && runtime.spec.replicas == 0;
+    let is_idle = Setup::of(runtime)
+        .is_some_and(|setup| setup.has(Quirk::NeedsWorkerForOperations))
+        && runtime.spec.replicas == 0;
     on_target(is_idle && !operation.is_finished(), operation, message)
 }
 

@@ -7,10 +7,11 @@ use super::{Mode, Rule, Setups};
 use crate::{
     fluid::{
         Effect::{MayFail, NeverWorks},
-        Kind, Problem,
+        Problem,
         dataset::Dataset,
-        engines::{Setup, juicefs},
+        engines::{BEFORE_1_1, Dialect, FROM_1_1, Setup, juicefs},
         runtime::Part,
+        version::{On, Release, Setting},
     },
     k8s::quantity::Quantity,
     text::quote,
@@ -24,11 +25,9 @@ pub static RULE: Rule = Rule {
 
 fn faults(setup: &Setup<'_>) -> Vec<Problem> {
     let in_dataset = setup.dataset.into_iter().flat_map(|dataset| {
-        let problems = match setup.kind() {
-            Kind::JuiceFSRuntime => of_juicefs_mount(dataset),
-            Kind::JindoRuntime => {
-                [of_jindo_mounts(dataset), of_jindo_keys(setup, dataset)].concat()
-            }
+        let problems = match setup.engine.mounts.dialect {
+            Dialect::JuiceFs => of_juicefs_mount(dataset),
+            Dialect::Jindo => [of_jindo_mounts(dataset), of_jindo_keys(setup, dataset)].concat(),
             _ => Vec::new(),
         };
         problems
@@ -52,7 +51,7 @@ fn of_juicefs_parts(setup: &Setup<'_>) -> Vec<Problem> {
             .part(part)
             .options
             .get(key)
-            .filter(|_| setup.kind() == Kind::JuiceFSRuntime)?;
+            .filter(|_| setup.engine.mounts.dialect == Dialect::JuiceFs)?;
         Some((format!("spec.{part}.options[{key:?}]"), value))
     };
     let mut problems = Vec::new();
@@ -160,29 +159,53 @@ fn of_jindo_mounts(dataset: &Dataset) -> Vec<Problem> {
                 "add the option fs.oss.endpoint",
             ));
         }
+        let mut add =
+            |problem: Problem, first| add(problem.only(On::since(first).with(Setting::JindoCache)));
         match dataset.option(i, "metaPolicy") {
             Some((field, "ALWAYS"))
                 if is("cacheStrategy", "DHT") || is("writePolicy", "CACHE_ONLY") =>
             {
-                add(fails(
-                    field,
-                    "ALWAYS can't go with cacheStrategy DHT or writePolicy CACHE_ONLY",
-                    "write ONCE",
-                ));
+                add(
+                    fails(
+                        field,
+                        "ALWAYS can't go with cacheStrategy DHT or writePolicy CACHE_ONLY",
+                        "write ONCE",
+                    ),
+                    if is("writePolicy", "CACHE_ONLY") {
+                        Release::V1_0_0
+                    } else {
+                        Release::V1_0_1
+                    },
+                );
             }
             None | Some((_, "ONCE" | "ALWAYS")) => {}
-            Some((field, _)) => add(fails(
-                field,
-                "Jindo doesn't know this policy",
-                "write ONCE or ALWAYS, in capitals",
-            )),
+            Some((field, policy)) => {
+                let problem = fails(
+                    field,
+                    "Jindo doesn't know this policy",
+                    "write ONCE or ALWAYS, in capitals",
+                );
+                let meant = ["ONCE", "ALWAYS"]
+                    .into_iter()
+                    .find(|known| known.eq_ignore_ascii_case(policy));
+                add(
+                    match meant {
+                        Some(meant) => problem.fixed_with(meant),
+                        None => problem,
+                    },
+                    Release::V1_0_1,
+                );
+            }
         }
         for (field, count) in ["readCacheReplica", "writeCacheReplica"]
             .iter()
             .filter_map(|key| dataset.option(i, key))
         {
             if !count.is_empty() && count.parse::<i64>().is_err() {
-                add(fails(field, "this isn't a whole number", "write one"));
+                add(
+                    fails(field, "this isn't a whole number", "write one"),
+                    Release::V1_0_0,
+                );
             }
         }
     }
@@ -202,10 +225,9 @@ fn of_jindo_keys(setup: &Setup<'_>, dataset: &Dataset) -> Vec<Problem> {
         let version: Vec<u32> = numbers.collect();
         !version.is_empty() && version < vec![4, 6, 8]
     };
-    if raw.get("secret").has_content()
-        || ["jindoVersion.imageTag", "fuse.imageTag"]
-            .into_iter()
-            .any(is_too_old)
+    if ["jindoVersion.imageTag", "fuse.imageTag"]
+        .into_iter()
+        .any(is_too_old)
     {
         return Vec::new();
     }
@@ -230,36 +252,87 @@ fn of_jindo_keys(setup: &Setup<'_>, dataset: &Dataset) -> Vec<Problem> {
             .iter()
             .any(|store| names.contains(format!("fs.{store}.{key}").as_str()))
     };
-    let problem = options
-        .first()
-        .zip(stores.first())
-        .filter(|_| !(has("accessKeyId") && has("accessKeySecret")))
-        .map(|((field, _), store)| {
-            let fix = format!(
-                "name them fs.{store}.accessKeyId and fs.{store}.accessKeySecret, in one Secret"
-            );
-            fails(
-                field.as_str(),
-                "Jindo doesn't find both of its keys among the encrypt options",
-                &fix,
-            )
-        });
-    problem.into_iter().collect()
+    let Some(((field, _), store)) = options.first().zip(stores.first()) else {
+        return Vec::new();
+    };
+    let fix =
+        format!("name them fs.{store}.accessKeyId and fs.{store}.accessKeySecret, in one Secret");
+    let problem = fails(
+        field.as_str(),
+        "Jindo doesn't find both of its keys among the encrypt options",
+        &fix,
+    );
+    let keys = usize::from(has("accessKeyId")) + usize::from(has("accessKeySecret"));
+    let fails_before = keys < 2 && !raw.get("secret").has_content();
+    // From 1.1 an oss:// mount passes over other options, and over spec.secret.
+    let is_oss = dataset
+        .spec
+        .mounts
+        .iter()
+        .all(|mount| mount.is_local() || mount.mount_point.starts_with("oss://"));
+    let mut problems = Vec::from_iter(
+        match (fails_before, if is_oss { keys == 1 } else { fails_before }) {
+            (true, true) => Some(problem.only(On::since(Release::V1_0_2))),
+            (true, false) => Some(problem.only(On::since(Release::V1_0_2).and(BEFORE_1_1))),
+            (false, true) => Some(problem.only(FROM_1_1)),
+            (false, false) => None,
+        },
+    );
+    let unnamed = options
+        .iter()
+        .filter(|(_, option)| option.secret().name.is_empty() || option.secret().key.is_empty());
+    problems.extend(unnamed.map(|(field, option)| {
+        fails(
+            format!("{field}.valueFrom.secretKeyRef"),
+            "this lacks a name or a key",
+            "give both",
+        )
+        .about(&option.name)
+        .only(FROM_1_1)
+    }));
+    problems
 }
 
 /// Fluid takes a JuiceFS volume without `metaurl` in one place for an enterprise one.
 fn misplaced(setup: &Setup<'_>) -> Vec<Problem> {
-    let Some(dataset) = setup
-        .dataset
-        .filter(|dataset| setup.kind() == Kind::JuiceFSRuntime && !juicefs::is_community(dataset))
-    else {
+    let Some(dataset) = setup.dataset.filter(|dataset| {
+        setup.engine.mounts.dialect == Dialect::JuiceFs && !juicefs::is_community(dataset)
+    }) else {
         return Vec::new();
     };
-    let mut encrypted = dataset.encrypt_options(|i, _| i == 0).into_iter();
-    let shared = encrypted
-        .find(|(_, option)| option.name == juicefs::META_URL)
-        .map(|(field, _)| field);
-    let field = shared.or_else(|| Some(dataset.option(0, juicefs::META_URL)?.0));
-    let message = "Fluid doesn't look for metaurl here, so it starts the enterprise client; move it to spec.mounts[0].encryptOptions";
-    Vec::from_iter(field.map(|field| Problem::new(field, message).of(&dataset.metadata)))
+    let encrypted = dataset.encrypt_options(|i, _| i == 0);
+    let named = |name| {
+        encrypted
+            .iter()
+            .find(|(_, option)| option.name == name)
+            .map(|(field, _)| field.clone())
+    };
+    let mut mounts = setup.spec().part(Part::Fuse).volume_mounts.iter();
+    // The client may find its login in a volume, or in an image of the user's own.
+    let has_login = named("token").is_some()
+        || mounts
+            .any(|mount| mount.path() == "/root" || mount.path().starts_with("/root/.juicefs"))
+        || setup.runtime.spec.raw.at("fuse.image").has_content();
+    let problem = match named(juicefs::META_URL)
+        .or_else(|| Some(dataset.option(0, juicefs::META_URL)?.0))
+    {
+        Some(field) => Problem::new(
+            field,
+            "Fluid doesn't look for metaurl here, so it starts the enterprise client; move it to spec.mounts[0].encryptOptions",
+        ),
+        None if has_login
+            || !dataset
+                .spec
+                .mounts
+                .first()
+                .is_some_and(|mount| mount.mount_point.starts_with(juicefs::SCHEME)) =>
+        {
+            return Vec::new();
+        }
+        None => Problem::new(
+            "spec.mounts[0].encryptOptions",
+            "with neither metaurl nor token JuiceFS can't find the volume, so no pod can mount it; add metaurl for the community edition, or token for the enterprise one",
+        ),
+    };
+    vec![problem.of(&dataset.metadata)]
 }

@@ -1,4 +1,4 @@
-//! A running component pod whose labels or annotations differ from a new one's.
+//! A running cache pod whose labels or annotations differ from a new one's.
 
 use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
 use crate::{
@@ -13,17 +13,22 @@ pub static RULE: Rule = Rule {
 };
 
 fn differs(pod: &Pod, cx: &mut Context<'_>) -> Checked {
-    let Some(running) = Running::of(pod) else {
+    let running = Running::of(pod);
+    let Some(target) = running.as_ref().and_then(Running::target) else {
         return Ok(());
     };
-    let plan = cx
-        .runtime_of(&running)?
-        .map(|runtime| running.refresh(&runtime));
-    if let Some(plan) = plan.filter(|plan| !plan.patch.is_empty())
+    let sources = cx
+        .judge
+        .facts
+        .sources_of(&target, cx.judge.policy)?
+        .unwrap_or_default();
+    let plan = target.refresh(&sources, &|_, _| false);
+    if let Some(owner) = sources.owners.first().filter(|_| !plan.patch.is_empty())
         && !cx.has_opted_out(&pod.metadata.namespace)?
     {
         let message = format!(
-            "its labels or annotations differ from the CacheRuntime's podMetadata; `audit --fix` or `sync` would {}",
+            "its labels or annotations differ from the {}'s podMetadata; `audit --fix` or `sync` would {}",
+            owner.kind(),
             plan.changes()
         );
         cx.report(Problem::new("metadata", message));

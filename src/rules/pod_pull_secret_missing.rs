@@ -1,4 +1,6 @@
-//! A running component pod that lacks one of its runtime's pull secrets.
+//! A running cache pod that lacks one of its runtime's pull secrets.
+
+use std::collections::HashSet;
 
 use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
 use crate::{
@@ -19,18 +21,27 @@ pub static RULE: Rule = Rule {
 };
 
 fn lacks(pod: &Pod, cx: &mut Context<'_>) -> Checked {
-    let Some(running) = Running::of(pod) else {
+    let running = Running::of(pod);
+    let Some(target) = running.as_ref().and_then(Running::target) else {
         return Ok(());
     };
-    let runtime = cx
-        .runtime_of(&running)?
-        .filter(|runtime| !runtime.metadata.annotations.skips_patches());
-    let wanted = runtime
+    let sources = cx
+        .judge
+        .facts
+        .sources_of(&target, cx.judge.policy)?
+        .unwrap_or_default();
+    let mut has: HashSet<_> = pod
+        .pull_secrets
         .iter()
-        .flat_map(|runtime| &runtime.spec.image_pull_secrets);
-    let lacking =
-        wanted.filter(|secret| !secret.name.is_empty() && !pod.pull_secrets.contains(secret));
-    let lacking: Vec<_> = lacking.map(|secret| quote(&secret.name)).collect();
+        .map(|secret| secret.name.as_str())
+        .collect();
+    let wanted = sources
+        .settings(&target)
+        .flat_map(|settings| settings.pull_secrets());
+    let lacking: Vec<_> = wanted
+        .filter(|(name, _)| has.insert(name))
+        .map(|(name, _)| quote(name))
+        .collect();
     let (namespace, name) = (&pod.metadata.namespace, &pod.metadata.name);
     if lacking.is_empty() || cx.has_opted_out(namespace)? {
         return Ok(());
@@ -59,11 +70,11 @@ fn lacks(pod: &Pod, cx: &mut Context<'_>) -> Checked {
         Ok(_) => "install the webhook, which adds it to new pods; ",
         Err(_) => "check that the webhook is installed; ",
     };
-    let cost = match running.target().map(|target| target.role()) {
-        Some(Role::Component(Component::Client)) => "breaks the Dataset's mounts on its node",
-        Some(Role::Component(Component::Master)) => {
-            "interrupts the whole cache if it is the only master"
+    let cost = match target.role {
+        Role::Component(Component::Client) | Role::Fuse => {
+            "breaks the Dataset's mounts on its node"
         }
+        Role::Component(Component::Master) => "interrupts the whole cache if it is the only master",
         _ => "loses this worker's part of the cache",
     };
     let message = format!(

@@ -6,6 +6,7 @@ use crate::{
         Effect::{Crashes, MayFail, NeverWorks},
         Kind, Problem,
         dataset::Dataset,
+        engines::{Quirk, Setup},
         runtime::Runtime,
     },
     text::quote,
@@ -18,8 +19,8 @@ pub static RULE: Rule = Rule {
         &State(NeverWorks, form),
         &State(NeverWorks, to_reference),
         &State(MayFail, referred_to),
-        &State(Crashes, to_vineyard),
-        &State(Crashes, vineyard_referred_to),
+        &State(Crashes, to_unusable),
+        &State(Crashes, unusable_referred_to),
     ],
 };
 
@@ -85,41 +86,36 @@ fn referred_to(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-const HANGS: &str = "Fluid can't refer to a Dataset on a VineyardRuntime, and trying hangs its Thin controller for the whole cluster";
-
-fn to_vineyard(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
-    if let Some((source, field)) = dataset.sound_source()
-        && cx.runtime_kinds(&source)? == [Kind::VineyardRuntime]
-        && cx
-            .judge
-            .facts
-            .object(Kind::VineyardRuntime, &source)?
-            .is_some_and(|runtime| !runtime.metadata().is_terminating())
-    {
-        cx.report(Problem::new(
-            field,
-            format!("{HANGS}; use the source's own claim"),
-        ));
-    }
+fn to_unusable(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
+    let problem = cx.unusable_source(dataset)?;
+    cx.report_all(problem);
     Ok(())
 }
 
-fn vineyard_referred_to(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
-    if runtime.metadata.kind == Kind::VineyardRuntime {
-        let references = cx.list::<Dataset>(Need::within(
-            Kind::Dataset,
-            None,
-            Which::LinkedTo(runtime.metadata.key()),
-        ))?;
-        if references
-            .iter()
-            .any(|reference| !cx.is_judged_too(&reference.metadata))
-        {
-            let message = format!(
-                "a reference Dataset mounts this one. {HANGS}; delete the reference first, which `fluid-admission audit -A` names"
-            );
-            cx.report(Problem::new("metadata.name", message));
-        }
+fn unusable_referred_to(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
+    let (kind, key) = runtime.metadata.id();
+    if !Setup::of(runtime).is_some_and(|setup| setup.has(Quirk::CannotBeReferredTo)) {
+        return Ok(());
+    }
+    let references = cx.list::<Dataset>(Need::within(
+        Kind::Dataset,
+        None,
+        Which::LinkedTo(key.clone()),
+    ))?;
+    // It is read apart from the check's grounds, because it may be another tenant's.
+    if let Some(known) = references
+        .iter()
+        .find(|reference| !cx.is_judged_too(&reference.metadata))
+        && let Some(reference) = cx
+            .judge
+            .facts
+            .one::<Dataset>(Kind::Dataset, &known.metadata.key())?
+        && reference.source() == Some(key)
+    {
+        let message = format!(
+            "a reference Dataset mounts this one, and a reference to a Dataset on a {kind} hangs Fluid's Thin controller for the whole cluster; use another name, or delete the reference, which `fluid-admission audit -A` names"
+        );
+        cx.report(Problem::new("metadata.name", message));
     }
     Ok(())
 }

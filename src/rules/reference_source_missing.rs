@@ -1,15 +1,18 @@
 //! A reference Dataset whose source is absent or being deleted.
 
-use super::{Check::State, Checked, Context, Facts, Mode, Need, Rule, Venue};
+use super::{
+    Check::{Deletion, State},
+    Checked, Context, Facts, Mode, Need, Rule, Venue, Which,
+};
 use crate::{
     fluid::{Effect::Lacks, Key, Kind, Problem, Timing, dataset::Dataset, runtime::Runtime},
-    text::quote,
+    text::{list, quote},
 };
 
 pub static RULE: Rule = Rule {
     id: "reference-source-missing",
     default: Mode::Warn,
-    checks: &[&State(Lacks, source_unusable)],
+    checks: &[&State(Lacks, source_unusable), &Deletion(in_use)],
 };
 
 enum Unusable {
@@ -62,6 +65,23 @@ fn unusable(source: &Key, facts: &dyn Facts) -> Result<Option<Unusable>, Need> {
     let is_going = dataset.metadata.is_terminating()
         || thin.is_some_and(|thin| thin.metadata.is_terminating());
     Ok(is_going.then_some(Unusable::Terminating))
+}
+
+/// Only for files, whose reader has the other namespaces' manifests too.
+fn in_use(source: &Dataset, cx: &mut Context<'_>) -> Checked {
+    let references = cx.list::<Dataset>(Need::within(
+        Kind::Dataset,
+        None,
+        Which::LinkedTo(source.metadata.key()),
+    ))?;
+    if !references.is_empty() && matches!(cx.judge.venue, Venue::Files(_)) {
+        let message = format!(
+            "Fluid won't finish deleting it while {} refers to it; remove that too, or keep the Dataset",
+            list(references.iter().map(|own| own.metadata.key()))
+        );
+        cx.report(Problem::new("metadata.name", message).about("references"));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,19 +1,21 @@
 //! Requests or limits that Fluid discards.
 
+use crate::fluid::version::On;
 use std::collections::HashSet;
 
-use super::{Check::State, Checked, Context, Mode, Pair, Rule};
+use super::{Check::State, Checked, Context, Mode, Only, Pair, Rule};
 use crate::{
     fluid::{
         Component,
         Effect::LosesSetting,
-        Kind, Problem,
+        Problem,
         cache_runtime::CacheRuntime,
         class::Class,
+        engines::{Quirk, Setup},
         pairing,
-        runtime::{Part, Runtime},
+        runtime::Runtime,
     },
-    k8s::pod::Container,
+    k8s::{path::Path, pod::Container},
     text::quote,
 };
 
@@ -21,9 +23,11 @@ pub static RULE: Rule = Rule {
     id: "resources-dropped",
     default: Mode::Warn,
     checks: &[
-        &Pair(LosesSetting, of_class),
-        &State(LosesSetting, tier_memory),
-        &State(LosesSetting, of_alluxio_fuse),
+        // Ended by Fluid's pull request 6165, with 6177.
+        &Only(On::UNTIL_FIXED, Pair(LosesSetting, of_class)),
+        // Ended by Fluid's pull request 6167.
+        &Only(On::UNTIL_FIXED, State(LosesSetting, tier_memory)),
+        &State(LosesSetting, of_parts),
     ],
 };
 
@@ -67,14 +71,47 @@ fn tier_memory(runtime: &CacheRuntime, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-fn of_alluxio_fuse(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
-    let resources = &runtime.spec.part(Part::Fuse).resources;
-    if runtime.metadata.kind == Kind::AlluxioRuntime
-        && resources.entries().next().is_some()
-        && !resources.limits.contains_key("memory")
-    {
-        let message = "without limits.memory Fluid drops all of these; set that too";
-        cx.report(Problem::new("spec.fuse.resources", message));
+fn of_parts(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
+    let Some(setup) = Setup::of(runtime) else {
+        return Ok(());
+    };
+    for facts in setup.engine.parts {
+        let (path, resources) = (
+            Path::from(format!("spec.{}.resources", facts.part)),
+            &runtime.spec.part(facts.part).resources,
+        );
+        if facts.needs_memory_limit
+            && resources.entries().next().is_some()
+            && !resources.limits.contains_key("memory")
+        {
+            // Without the second, the first would turn a lost setting into a failed set-up.
+            let needs_cpu =
+                resources.requests.contains_key("cpu") && !resources.limits.contains_key("cpu");
+            let message = format!(
+                "without limits.memory Fluid drops all of these; set that{}",
+                if needs_cpu {
+                    ", and limits.cpu too"
+                } else {
+                    " too"
+                }
+            );
+            cx.report(Problem::new(path, message));
+        } else if let Some([Some(before), _]) = setup
+            .engine
+            .quirk(Quirk::PassesEveryResource)
+            .map(On::outside)
+        {
+            let others = resources
+                .entries()
+                .filter(|((_, name), _)| !["cpu", "memory"].contains(name));
+            cx.report_all(others.map(|((section, name), _)| {
+                Problem::new(
+                    path.clone().then(section).child(name),
+                    "the pods get only cpu and memory; remove this, or upgrade Fluid",
+                )
+                .only(before)
+            }));
+        }
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use crate::{
         object::Resource,
         runtime::Runtime,
     },
+    k8s::syntax::MAX_LABEL,
     text::quote,
 };
 
@@ -57,6 +58,9 @@ fn second_kind<T: Resource>(runtime: &T, cx: &mut Context<'_>) -> Checked {
 /// Fluid names a Dataset's PersistentVolume `NAMESPACE-NAME`.
 fn shared_volume(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     let own = dataset.metadata.key();
+    if own.name.len() > MAX_LABEL {
+        return Ok(());
+    }
     let volume = format!("{}-{}", own.namespace, own.name);
     let splits = volume
         .match_indices('-')

@@ -1,6 +1,9 @@
 //! A Dataset with no runtime of its name.
 
-use super::{Check::Cause, Checked, Context, Mode, Need, Rule, Which};
+use super::{
+    Check::{Cause, State},
+    Checked, Context, Mode, Need, Rule, Venue, Which,
+};
 use crate::{
     fluid::{Effect::Lacks, Kind, Problem, dataset::Dataset},
     text::{nearest, quote},
@@ -9,8 +12,42 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "runtime-missing",
     default: Mode::Deny,
-    checks: &[&Cause(Lacks, absent)],
+    checks: &[&Cause(Lacks, absent), &State(Lacks, absent_from_files)],
 };
+
+/// Files may hold only part of a system, so this needs another runtime among them.
+fn absent_from_files(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
+    let (key, facts) = (dataset.metadata.key(), cx.judge.facts);
+    if !matches!(cx.judge.venue, Venue::Files(_))
+        || dataset.is_reference()
+        || !cx.runtime_kinds(&key)?.is_empty()
+    {
+        return Ok(());
+    }
+    let mut has_others = false;
+    for kind in Kind::runtimes() {
+        has_others |= !facts
+            .objects(Need::within(kind, None, Which::Around(String::new())))?
+            .is_empty();
+        // dataset-missing reports a runtime that has the wrong name.
+        for runtime in facts.objects(Need::one(kind, &key, Which::Around))? {
+            if facts
+                .object(Kind::Dataset, &runtime.metadata().key())?
+                .is_none()
+            {
+                return Ok(());
+            }
+        }
+    }
+    if has_others {
+        let message = format!(
+            "no runtime has the name {}, so this Dataset stays NotBound; add one",
+            quote(&key.name)
+        );
+        cx.report(Problem::new("metadata.name", message));
+    }
+    Ok(())
+}
 
 fn absent(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     let (own, facts) = (&dataset.metadata, cx.judge.facts);

@@ -94,7 +94,7 @@ pub fn migration(patch: &str) -> Value {
 
 pub fn read(json: &Value) -> Object {
     let kind = Kind::of(GROUP, json["kind"].as_str().unwrap()).unwrap();
-    Object::read(kind, json)
+    Object::parse(kind, &json.to_string())
         .unwrap()
         .in_namespace(json["metadata"]["namespace"].as_str().unwrap())
 }

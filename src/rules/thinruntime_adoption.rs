@@ -1,7 +1,8 @@
 //! Fluid gives a terminating ThinRuntime to a new Dataset, takes that as the bind, and never looks
 //! again. Refused, it retries.
 
-use super::{Check::Write, Checked, Context, Mode, Occasion, Rule};
+use super::{Check::Write, Checked, Context, Mode, Occasion, Only, Rule};
+use crate::fluid::version::On;
 use crate::{
     fluid::{Effect::NeverWorks, Kind, Problem, runtime::Runtime},
     text::quote,
@@ -10,7 +11,10 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "thinruntime-adoption",
     default: Mode::Deny,
-    checks: &[&Write(NeverWorks, adoption)],
+    checks: &[
+        // Ended by Fluid's pull request 6138.
+        &Only(On::UNTIL_FIXED, Write(NeverWorks, adoption)),
+    ],
 };
 
 fn adoption(thin: &Runtime, occasion: Occasion<&Runtime>, cx: &mut Context<'_>) -> Checked {

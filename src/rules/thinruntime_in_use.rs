@@ -1,6 +1,7 @@
 //! The ThinRuntime of a live reference Dataset is deleted.
 
-use super::{Check::Deletion, Checked, Context, Mode, Rule};
+use super::{Check::Deletion, Checked, Context, Mode, Only, Rule};
+use crate::fluid::version::On;
 use crate::{
     fluid::{Kind, Problem, runtime::Runtime},
     text::quote,
@@ -9,7 +10,10 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "thinruntime-in-use",
     default: Mode::Warn,
-    checks: &[&Deletion(in_use)],
+    checks: &[
+        // Ended by Fluid's pull request 6138.
+        &Only(On::UNTIL_FIXED, Deletion(in_use)),
+    ],
 };
 
 fn in_use(thin: &Runtime, cx: &mut Context<'_>) -> Checked {

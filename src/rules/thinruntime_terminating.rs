@@ -10,6 +10,7 @@ use crate::{
         dataset::Dataset,
         meta::WAIT_FOR_RUNTIME,
         runtime::Runtime,
+        version::On,
     },
     text::{list, quote},
 };
@@ -59,21 +60,32 @@ fn own_runtime(dataset: &Dataset, occasion: Occasion<&Dataset>, cx: &mut Context
         );
         return Ok(());
     }
-    let effect = if dataset.is_reference() {
-        "a reference Dataset bound to it stays NotBound for ever"
+    let (effect, on) = if dataset.is_reference() {
+        // Ended by Fluid's pull request 6138.
+        (
+            "a reference Dataset bound to it stays NotBound for ever",
+            On::UNTIL_FIXED,
+        )
     } else {
-        "a ThinRuntime applied with this Dataset would vanish with it"
+        (
+            "a ThinRuntime applied with this Dataset would vanish with it",
+            On::ALL,
+        )
     };
     let message = format!(
         "{state}, and {effect}; apply again once it has gone, or add the annotation \
          {WAIT_FOR_RUNTIME}: \"true\" to your manifest, which also lets Fluid finish the deletion"
     );
     let is_recent = cx.judge.now.duration_since(since).abs() < RECENT;
-    cx.report(Problem::new("metadata.name", message).timed(if is_recent {
-        Timing::Passing
-    } else {
-        Timing::Now
-    }));
+    cx.report(
+        Problem::new("metadata.name", message)
+            .only(on)
+            .timed(if is_recent {
+                Timing::Passing
+            } else {
+                Timing::Now
+            }),
+    );
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use crate::{
         Problem,
         cache_runtime::CacheRuntime,
         class::Class,
-        engines::{PartFacts, Setup, Unmatched, thin},
+        engines::{BEFORE_1_1, FROM_1_1, PartFacts, Setup, Unmatched, thin},
         meta::PodMetadata,
         names, pairing,
         runtime::{Part, Profile, Runtime, Spec},
@@ -157,13 +157,18 @@ fn of_parts(spec: &WithRaw<Spec>, parts: &[PartFacts], has_started: bool, cx: &m
                     .about(&mount.name)
                     .unless_started(has_started)
             };
-            match unmatched_mount {
-                Some(Unmatched::Fails) => cx.report(problem("the runtime never sets up")),
-                Some(Unmatched::Dropped) => {
-                    cx.report(problem("Fluid drops this mount and those after it, or on newer versions may not set up").at_most(LosesSetting));
-                }
-                None => {}
-            }
+            let dropped =
+                || problem("Fluid drops this mount and those after it").at_most(LosesSetting);
+            cx.report_all(match unmatched_mount {
+                Some(Unmatched::Fails) => vec![problem("the runtime never sets up")],
+                Some(Unmatched::Dropped) => vec![dropped()],
+                Some(Unmatched::DroppedBefore1_1) => vec![
+                    dropped().only(BEFORE_1_1),
+                    problem("the runtime never sets up, and a running one takes no more edits")
+                        .only(FROM_1_1),
+                ],
+                None => Vec::new(),
+            });
         }
     }
 }

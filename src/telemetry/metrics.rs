@@ -67,7 +67,7 @@ pub struct WatchMetrics {
     pub rebuilds: IntCounter,
     objects: IntGauge,
     errors: IntCounterVec,
-    kind: Kind,
+    kind: &'static str,
 }
 
 pub(super) fn opts(name: &str, help: &str) -> Opts {
@@ -277,11 +277,11 @@ impl Metrics {
             .set(expiry);
     }
 
-    pub fn watch(&self, kind: Kind) -> WatchMetrics {
+    pub fn watch(&self, kind: &'static str) -> WatchMetrics {
         WatchMetrics {
             healthy: self.watch_healthy.clone(),
-            rebuilds: self.cache_rebuilds.with_label_values(&[kind.name()]),
-            objects: self.cache_objects.with_label_values(&[kind.name()]),
+            rebuilds: self.cache_rebuilds.with_label_values(&[kind]),
+            objects: self.cache_objects.with_label_values(&[kind]),
             errors: self.watch_errors.clone(),
             kind,
         }
@@ -300,7 +300,7 @@ impl Webhook {
 impl WatchMetrics {
     /// A kind that isn't installed has no series, so that no alert fires for it.
     pub fn set_health(&self, is_healthy: Option<bool>) {
-        let kind = [self.kind.name()];
+        let kind = [self.kind];
         match is_healthy {
             Some(is_healthy) => self.healthy.with_label_values(&kind).set(is_healthy.into()),
             None => drop(self.healthy.remove_label_values(&kind)),
@@ -312,6 +312,6 @@ impl WatchMetrics {
     }
 
     pub fn errors(&self, reason: &'static str) -> IntCounter {
-        self.errors.with_label_values(&[self.kind.name(), reason])
+        self.errors.with_label_values(&[self.kind, reason])
     }
 }

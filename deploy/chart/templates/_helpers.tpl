@@ -10,7 +10,7 @@ app.kubernetes.io/component: {{ . }}
 {{- end }}
 
 {{- define "fluid-admission.kinds" -}}
-[alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
+[alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
 {{- end }}
 
 {{/* To learn Fluid's version. It is by name and cluster-wide, because Fluid's namespace may not exist yet. */}}
@@ -19,6 +19,27 @@ app.kubernetes.io/component: {{ . }}
   resources: [deployments]
   resourceNames: [alluxioruntime-controller, cacheruntime-controller, dataset-controller, efcruntime-controller, goosefsruntime-controller, jindoruntime-controller, juicefsruntime-controller, thinruntime-controller, vineyardruntime-controller]
   verbs: [list, watch]
+{{- end }}
+
+{{/* The label `role` of the built-in engines' master, worker and FUSE pods. */}}
+{{- define "fluid-admission.roles" -}}
+{{- $roles := list }}
+{{- range $engine := list "alluxio" "efc" "goosefs" "jindofs" "juicefs" "thin" "vineyard" }}
+{{- range list "master" "worker" "fuse" }}{{ $roles = append $roles (printf "%s-%s" $engine .) }}{{ end }}
+{{- end }}
+{{- toJson $roles }}
+{{- end }}
+
+{{/* A pod's labels and annotations. Takes the root, the component and any annotations of its own. */}}
+{{- define "fluid-admission.podMetadata" -}}
+labels:
+  {{- include "fluid-admission.selector" .component | nindent 2 }}
+  {{- with .root.Values.podLabels }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- with merge (.annotations | default dict) (.root.Values.podAnnotations | default dict) }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end }}
 
 {{- define "fluid-admission.metadata" -}}
@@ -128,14 +149,7 @@ selector:
     {{- include "fluid-admission.selector" .component | nindent 4 }}
 template:
   metadata:
-    labels:
-      {{- include "fluid-admission.selector" .component | nindent 6 }}
-      {{- with .root.Values.podLabels }}
-      {{- toYaml . | nindent 6 }}
-      {{- end }}
-    {{- with .root.Values.podAnnotations }}
-    annotations: {{- toYaml . | nindent 6 }}
-    {{- end }}
+    {{- include "fluid-admission.podMetadata" . | nindent 4 }}
   spec:
     restartPolicy: Always
     {{- include "fluid-admission.pod" .root | nindent 4 }}
@@ -151,6 +165,9 @@ template:
 {{- end }}
 {{- if (.Values.patches).allEngines }}
 - --all-engines
+{{- end }}
+{{- if (.Values.sync).enabled }}
+- --with-sync
 {{- end }}
 {{- range $id, $mode := .Values.rules }}
 - --rule={{ $id }}={{ $mode | default "off" }}

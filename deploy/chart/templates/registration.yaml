@@ -51,6 +51,58 @@ webhooks:
           object.spec.?template.spec.orValue(object.spec).?containers.orValue([]).exists(container,
             container.?name.orValue('') == 'dataloader' &&
             container.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'FLUID_DATALOAD_DATA_PATH'))
+  {{- if (.Values.patches).allEngines }}
+  {{- $others := include "fluid-admission.webhook" (list . "/mutate" (.Values.failurePolicy.otherPods | default "Ignore")) }}
+  {{- $pod := `{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}` }}
+  - name: engines.admission.fluid.io
+    {{- $others | nindent 4 }}
+    reinvocationPolicy: Never
+    rules: [{{ $pod }}]
+    objectSelector:
+      matchExpressions:
+        - {key: role, operator: In, values: {{ include "fluid-admission.roles" . }}}
+        - {key: release, operator: Exists}
+        - {key: chart, operator: Exists}
+  - name: references.admission.fluid.io
+    {{- $others | nindent 4 }}
+    reinvocationPolicy: Never
+    rules: [{{ $pod }}]
+    objectSelector:
+      matchExpressions:
+        - {key: cacheruntime.fluid.io/name, operator: Exists}
+        - {key: cacheruntime.fluid.io/component-name, operator: Exists}
+        - {key: statefulset.kubernetes.io/pod-name, operator: DoesNotExist}
+    matchConditions:
+      - name: copies-a-client
+        expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.name.endsWith('-fuse'))
+  # An operation's podMetadata can change the values of these labels, but can't remove them.
+  - name: operations.admission.fluid.io
+    {{- $others | nindent 4 }}
+    reinvocationPolicy: Never
+    rules:
+      - {{ $pod }}
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: targetDataset, operator: Exists}
+        - {key: release, operator: Exists}
+        - {key: role, operator: Exists}
+  - name: migration-workers.admission.fluid.io
+    {{- $others | nindent 4 }}
+    reinvocationPolicy: Never
+    rules: [{{ $pod }}]
+    objectSelector:
+      matchExpressions:
+        - {key: fluid.io/operation, operator: Exists}
+        - {key: targetDataset, operator: DoesNotExist}
+  # Fluid's own webhook replaces the claims. Its configuration's name sorts after this one's, so it is called later.
+  - name: sidecars.admission.fluid.io
+    {{- $others | nindent 4 }}
+    reinvocationPolicy: Never
+    rules: [{{ $pod }}]
+    objectSelector:
+      matchLabels: {serverless.fluid.io/inject: "true"}
+  {{- end }}
   - name: repairs.admission.fluid.io
     {{- include "fluid-admission.webhook" (list . "/mutate" .Values.failurePolicy.rules) | nindent 4 }}
     reinvocationPolicy: Never
@@ -91,3 +143,14 @@ webhooks:
         expression: >-
           request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp) ||
           request.resource.resource == 'thinruntimes'
+  # Fluid's last step before a DataMigrate starts. It is held while the copy would crash the controller.
+  - name: migrations.admission.fluid.io
+    {{- include "fluid-admission.webhook" (list . "/validate" .Values.failurePolicy.rules) | nindent 4 }}
+    objectSelector: {}
+    rules:
+      - {operations: [UPDATE], apiGroups: [data.fluid.io], apiVersions: [v1alpha1], resources: [datasets/status], scope: Namespaced}
+    matchConditions:
+      - name: starts-a-migration
+        expression: >-
+          object.?status.?operationRef.?DataMigrate.orValue('').size() >
+          oldObject.?status.?operationRef.?DataMigrate.orValue('').size()

@@ -1,5 +1,8 @@
 {{- define "fluid-admission.syncRules" -}}
 - {apiGroups: [data.fluid.io], resources: [cacheruntimes, datasets, thinruntimes], verbs: [get, list, watch]}
+{{- if (.Values.patches).allEngines }}
+- {apiGroups: [data.fluid.io], resources: [alluxioruntimes, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, vineyardruntimes], verbs: [get, list, watch]}
+{{- end }}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 {{ include "fluid-admission.discoveryRule" . }}

@@ -63,7 +63,7 @@ pub struct CheckReport {
 /// Each is made as it is printed, because together they can be far larger than the input.
 struct Previews {
     offline: Offline,
-    runtimes: Vec<Key>,
+    runtimes: Vec<(Kind, Key)>,
 }
 
 impl Check {
@@ -106,8 +106,12 @@ impl Check {
                     Err(_) => {}
                 }
                 findings.extend(Found::of_rows(order, manifest, rows));
-            } else if has_previews && manifest.kind() == Some(Kind::CacheRuntime) {
-                runtimes.extend(manifest.id().map(|(_, key)| key));
+            } else if has_previews
+                && manifest
+                    .kind()
+                    .is_some_and(|kind| previews::has_preview(kind, &offline.policy))
+            {
+                runtimes.extend(manifest.id());
             }
         }
         runtimes.sort();
@@ -162,11 +166,13 @@ impl CheckReport {
 
 impl Previews {
     fn each(&self) -> impl Iterator<Item = anyhow::Result<Preview>> {
-        self.runtimes.iter().filter_map(|key| {
+        self.runtimes.iter().filter_map(|(kind, key)| {
             let store = self.offline.store.as_ref()?;
-            let runtime = store.read(Kind::CacheRuntime, key)?;
-            let class = store.read(Kind::CacheRuntimeClass, &runtime.link()?);
-            let objects = [Some(runtime), class, store.read(Kind::Dataset, key)]
+            let runtime = store.read(*kind, key)?;
+            let class = runtime
+                .link()
+                .and_then(|class| store.read(Kind::CacheRuntimeClass, &class));
+            let objects = [Some(runtime.clone()), class, store.read(Kind::Dataset, key)]
                 .into_iter()
                 .flatten()
                 .collect();
@@ -175,9 +181,7 @@ impl Previews {
                 store: None,
                 policy: self.offline.policy.clone(),
             };
-            previews::of(&alone)
-                .map(|mut previews| previews.pop())
-                .transpose()
+            previews::of(&runtime, &alone).transpose()
         })
     }
 }

@@ -92,7 +92,7 @@ pub fn judge(check: &Check, input: &[Manifest]) -> anyhow::Result<(Store, Vec<Fo
                 continue;
             }
             None if check.has_base => {
-                write.written.manifest = update::created(&write.written.manifest)
+                write.written.manifest = update::created(&write.written.manifest);
             }
             None => {}
         }

@@ -7,9 +7,15 @@ use serde_json::Value;
 
 use crate::{
     commands::report::{DIM, Place, YELLOW},
-    fluid::{Kind, cache_runtime::CacheRuntime, class::Class, object::Resource},
+    fluid::{
+        Kind,
+        class::Class,
+        engines::Setup,
+        object::{Object, Resource},
+    },
     mutate::Role,
     review::{decision::Decision, offline::Offline},
+    rules::Policy,
     text::{cut, one_line},
 };
 
@@ -37,32 +43,62 @@ struct Gift {
     from: String,
 }
 
-pub fn of(offline: &Offline) -> anyhow::Result<Vec<Preview>> {
-    let previews = offline
-        .objects
-        .all(Kind::CacheRuntime)
-        .filter_map(CacheRuntime::of)
-        .map(|runtime| {
-            let class = offline
+/// Whether the webhook patches the pods of an object of this kind.
+pub fn has_preview(kind: Kind, policy: &Policy) -> bool {
+    kind == Kind::CacheRuntime
+        || policy.patches_all_engines && (kind.is_runtime() || kind == Kind::Dataset)
+}
+
+/// `offline` must have the object's class and Dataset too. `None` if it has no pods.
+pub fn of(object: &Object, offline: &Offline) -> anyhow::Result<Option<Preview>> {
+    let (id, mut class) = (object.metadata().id(), None);
+    let operations = |can_run: &dyn Fn(Kind) -> bool| {
+        let all = [
+            (Kind::DataLoad, Role::Loader),
+            (Kind::DataProcess, Role::Processor),
+            (Kind::DataMigrate, Role::Migrator),
+        ];
+        let possible = all.into_iter().filter(|(kind, _)| can_run(*kind));
+        possible.map(|(_, role)| role).collect::<Vec<_>>()
+    };
+    let roles: Vec<_> = match object {
+        Object::CacheRuntime(runtime) => {
+            class = offline
                 .objects
                 .get(Kind::CacheRuntimeClass, &runtime.class_key())
                 .and_then(Class::of)
                 .map(AsRef::as_ref);
-            let loader = class
-                .is_none_or(|class: &Class| class.data_load().is_some())
-                .then_some(Role::Loader);
-            let roles = runtime
+            let can_run = |kind| match kind {
+                Kind::DataLoad => class.is_none_or(|class: &Class| class.data_load().is_some()),
+                kind => kind == Kind::DataProcess && offline.policy.patches_all_engines,
+            };
+            runtime
                 .enabled()
                 .map(|(component, _)| Role::Component(component))
-                .chain(loader);
-            let key = runtime.metadata.key();
-            let pods = roles.map(|role| Ok(Pod::new(role, &offline.preview(&key, role, class)?)));
-            Ok(Preview {
-                pods: pods.collect::<anyhow::Result<_>>()?,
-                place: Place::new(Kind::CacheRuntime.name(), key),
-            })
-        });
-    previews.collect()
+                .chain(operations(&can_run))
+                .collect()
+        }
+        Object::Runtime(runtime) if let Some(setup) = Setup::of(runtime) => {
+            let parts = setup
+                .engine
+                .parts
+                .iter()
+                .filter(|facts| !setup.spec().part(facts.part).disabled);
+            parts
+                .map(|facts| Role::of_part(facts.part))
+                .chain(operations(&|kind| setup.engine.operation(kind).is_some()))
+                .collect()
+        }
+        Object::Dataset(dataset) if dataset.is_reference() => vec![Role::Fuse],
+        _ => return Ok(None),
+    };
+    let pods = roles
+        .into_iter()
+        .map(|role| Ok(Pod::new(role, &offline.preview(&id, role, class)?)));
+    Ok(Some(Preview {
+        pods: pods.collect::<anyhow::Result<_>>()?,
+        place: Place::of(object.metadata()),
+    }))
 }
 
 impl Pod {

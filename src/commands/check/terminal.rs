@@ -36,7 +36,7 @@ impl CheckReport {
             note(self.skipped, "in namespaces that skip the webhook"),
             note(self.ignored, "of other kinds passed over"),
         ];
-        let notes = Vec::from_iter(notes.into_iter().flatten()).join("; ");
+        let notes = notes.into_iter().flatten().collect::<Vec<_>>().join("; ");
         write!(out, "Checked {}", counted(self.objects, "object"))?;
         if !notes.is_empty() {
             write!(out, " ({notes})")?;

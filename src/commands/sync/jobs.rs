@@ -8,12 +8,12 @@ use tracing::{info, warn};
 use super::{
     Controller,
     queue::{Job, Next},
-    state::Round,
 };
 use crate::{
     cluster::Error,
-    commands::remedies::{Remedied, Remedy},
+    commands::remedies::{self, Remedied, Remedy},
     fluid::{Key, Kind},
+    text::list,
 };
 
 const CONCURRENT_PODS: usize = 8;
@@ -33,7 +33,7 @@ pub fn patience(remedy: Remedy) -> Duration {
 impl Controller {
     pub(super) async fn perform(&self, (remedy, key): Job) -> Next {
         // A namespace may have opted out unseen.
-        if !self.state.lock().is_current(Kind::Namespace) {
+        if self.state.lock().behind.contains(Kind::Namespace.name()) {
             return Next::Again(Duration::from_secs(1));
         }
         match remedy {
@@ -48,7 +48,7 @@ impl Controller {
             return Next::Done;
         }
         let failures: Vec<_> = stream::iter(stale)
-            .filter_map(|pod| ready(self.state.lock().is_stale(&pod).then_some(pod)))
+            .filter_map(|pod| ready(self.state.lock().rewrites_of_stale(&pod).map(|_| pod)))
             .then(|pod| async {
                 self.pace.lock().await.tick().await;
                 pod
@@ -67,22 +67,23 @@ impl Controller {
     }
 
     async fn refresh(&self, key: &Key) -> Result<(), Error> {
-        let mut round = None;
-        let remedied = Remedy::RefreshPod
-            .apply_if(&self.api, key, |pod, runtime| {
-                let round = *round.insert(Round::of(pod, runtime));
-                self.state.lock().may_write(key, round)
-            })
-            .await;
-        match self.counted(Remedy::RefreshPod, remedied)? {
-            Remedied::Changed(changes) => {
-                self.state.lock().note_write(key, round);
-                info!(pod = %key, changes, "updated");
+        let Some(rewrites) = self.state.lock().rewrites_of_stale(key) else {
+            return Ok(());
+        };
+        let written = remedies::refresh(&self.api, key, &|section, key| {
+            rewrites.is_contested(section, key)
+        })
+        .await;
+        if !matches!(written, Ok(None)) {
+            self.counts
+                .write(Remedy::RefreshPod.rule().id, written.is_ok());
+        }
+        if let Some(plan) = written? {
+            info!(pod = %key, changes = plan.changes(), "updated");
+            let contested = self.state.lock().note_write(key, &plan);
+            if !contested.is_empty() {
+                warn!(pod = %key, keys = list(contested), "another writer keeps changing these back; leaving them until the runtime is next edited");
             }
-            Remedied::Withheld => {
-                warn!(pod = %key, "another writer changed this pod's labels or annotations; leaving them until the CacheRuntime is next edited");
-            }
-            Remedied::Needless => {}
         }
         Ok(())
     }
@@ -93,7 +94,11 @@ impl Controller {
         }
         self.pace.lock().await.tick().await;
         let remedied = Remedy::WakeDataset.apply(&self.api, key).await;
-        match self.counted(Remedy::WakeDataset, remedied) {
+        if let Ok(Remedied::Changed(_)) | Err(_) = remedied {
+            self.counts
+                .write(Remedy::WakeDataset.rule().id, remedied.is_ok());
+        }
+        match remedied {
             Ok(Remedied::Changed(_)) => info!(dataset = %key, "woken"),
             Ok(Remedied::Needless | Remedied::Withheld) => {}
             Err(error) => {
@@ -102,16 +107,5 @@ impl Controller {
             }
         }
         Next::Again(RECHECK)
-    }
-
-    fn counted(
-        &self,
-        remedy: Remedy,
-        remedied: Result<Remedied, Error>,
-    ) -> Result<Remedied, Error> {
-        if let Ok(Remedied::Changed(_)) | Err(_) = remedied {
-            self.counts.write(remedy.rule().id, remedied.is_ok());
-        }
-        remedied
     }
 }

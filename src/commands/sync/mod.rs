@@ -1,11 +1,12 @@
 //! `sync`: applies the remedies of `audit --fix` as things change.
 //!
 //! Watches keep a [`state::State`], which says what needs work. The queue runs one job at a time for
-//! each CacheRuntime or Dataset. The state only prompts a remedy, which reads its objects afresh.
+//! each runtime or Dataset. The state only prompts a remedy, which reads its objects afresh.
 
 mod feed;
 mod jobs;
 mod queue;
+mod rewrites;
 mod state;
 
 use std::{convert::Infallible, num::NonZeroU16, sync::Arc, time::Duration};
@@ -13,12 +14,12 @@ use std::{convert::Infallible, num::NonZeroU16, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
-pub use self::feed::KINDS;
 use self::{queue::Queue, state::State};
 use super::remedies::Remedy;
 use crate::{
     catalog::{Discovery, mirror::Budget},
     cluster::Api,
+    fluid::{Kind, version::On},
     rules::Mode,
     telemetry::{metrics::Metrics, sync::SyncMetrics},
 };
@@ -53,10 +54,14 @@ impl Controller {
         let mut pace = interval(Duration::from_secs(1) / u32::from(options.rate.get()));
         pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (queue, worker) = Queue::new();
+        let state = State::new(
+            options.discovery.policy(),
+            options.feeds().into_iter().map(|feed| feed.name),
+        );
         let controller = Arc::new(Self {
             api,
             options,
-            state: Mutex::default(),
+            state: state.into(),
             budget: Budget::default(),
             queue,
             pace: pace.into(),
@@ -70,8 +75,7 @@ impl Controller {
 
     /// Whether every watch is current.
     pub fn is_ready(&self) -> bool {
-        let state = self.state.lock();
-        KINDS.iter().all(|kind| state.is_current(*kind))
+        self.state.lock().behind.is_empty()
     }
 
     /// Keeps the gauges up to date.
@@ -85,6 +89,8 @@ impl Controller {
     }
 
     fn applies(&self, remedy: Remedy) -> bool {
-        self.options.discovery.policy().modes.of(remedy.rule()) != Mode::Off
+        let policy = self.options.discovery.policy();
+        policy.modes.of(remedy.rule()) != Mode::Off
+            && (remedy != Remedy::WakeDataset || policy.may_hold(On::UNTIL_FIXED, Kind::Dataset))
     }
 }

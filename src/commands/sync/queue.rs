@@ -20,7 +20,7 @@ const CONCURRENT_JOBS: usize = 32;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_mins(2);
 
-/// A remedy, for the pods of this CacheRuntime or for this Dataset.
+/// A remedy, for the pods of this runtime or for this Dataset.
 pub type Job = (Remedy, Key);
 
 #[derive(Clone, Copy)]

@@ -2,43 +2,39 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-
-use super::queue::Job;
+use super::{queue::Job, rewrites::Rewrites};
 use crate::{
-    commands::remedies::Remedy,
-    fluid::{Key, Kind, cache_runtime::CacheRuntime, live::Pod, meta::Metadata, object::Object},
-    mutate::Running,
-    rules::dataset_stuck,
+    commands::{kept::Kept, remedies::Remedy},
+    fluid::{Key, Kind, live::Pod, object::Object},
+    mutate::{Plan, Running, Spared},
+    rules::{Facts, Index, Policy, dataset_stuck},
     telemetry::sync::Census,
 };
 
-#[derive(Default)]
 pub struct State {
-    /// The kinds whose watch has missed nothing.
-    current: HashSet<Kind>,
+    policy: Arc<Policy>,
+    /// The watches that may have missed something, by name.
+    pub behind: HashSet<&'static str>,
     /// The namespaces that are selected and haven't opted out.
     namespaces: HashSet<String>,
-    runtimes: HashMap<Key, Arc<CacheRuntime>>,
-    /// Each runtime's pods, by name.
+    /// The runtimes and the references, cut down.
+    sources: Index,
+    /// The pods, by their source's name and then their own.
     pods: BTreeMap<Key, BTreeMap<String, CachePod>>,
-    /// The name of each pod's runtime.
+    /// The name of each pod's source.
     owners: HashMap<Key, String>,
     unbound_references: BTreeSet<Key>,
-    thin_runtimes: HashSet<Key>,
 }
 
 #[derive(Default)]
 struct CachePod {
-    /// A [`Trimmed`], as JSON.
     json: Box<str>,
+    uid: Box<str>,
     standing: Standing,
-    written: Option<Round>,
+    rewrites: Rewrites,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,119 +42,64 @@ enum Standing {
     #[default]
     Right,
     Stale,
-    /// Another writer has changed it since it was written in this round.
-    Contested(Round),
-}
-
-/// One pod under one version of its runtime's spec. A pod is written at most once in a round, so
-/// that `sync` can't get into a fight.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Round(u64);
-
-impl Round {
-    pub fn of(pod: &Metadata, runtime: &Metadata) -> Self {
-        let mut hasher = DefaultHasher::new();
-        (&pod.uid, &runtime.uid, *runtime.generation).hash(&mut hasher);
-        Self(hasher.finish())
-    }
-}
-
-/// All that is kept of a pod.
-#[derive(Deserialize, Serialize)]
-struct Trimmed<'a> {
-    #[serde(borrow)]
-    metadata: TrimmedMetadata<'a>,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct TrimmedMetadata<'a> {
-    namespace: &'a str,
-    uid: &'a str,
-    deletion_timestamp: Option<&'a str>,
-    labels: &'a RawValue,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    annotations: Option<&'a RawValue>,
-    owner_references: &'a RawValue,
-}
-
-pub enum Kept {
-    Name,
-    Pod(String),
-    Runtime(Arc<CacheRuntime>, usize),
-}
-
-impl Kept {
-    pub fn of(kind: Kind, json: &str) -> Option<Self> {
-        match kind {
-            Kind::Namespace | Kind::ThinRuntime => Some(Self::Name),
-            Kind::Pod => trim(json).map(Self::Pod),
-            _ => match Object::parse(kind, json).ok()? {
-                Object::CacheRuntime(runtime) => {
-                    Some(Self::Runtime(runtime, crate::k8s::weight::of_stored(json)))
-                }
-                Object::Dataset(dataset) => {
-                    dataset_stuck::is_unbound_reference(&dataset).then_some(Self::Name)
-                }
-                _ => None,
-            },
-        }
-    }
-
-    pub fn weight(&self) -> usize {
-        match self {
-            Self::Name => 0,
-            Self::Pod(json) => json.len(),
-            Self::Runtime(_, weight) => *weight,
-        }
-    }
+    /// It differs only in keys that another writer keeps changing back.
+    Contested,
 }
 
 impl CachePod {
-    fn compare(&mut self, runtime: Option<&Arc<CacheRuntime>>) {
+    fn compare(&mut self, sources: &dyn Facts, policy: &Policy) {
         let pod: Pod = serde_json::from_str(&self.json).unwrap_or_default();
-        let differs = |runtime: &&Arc<CacheRuntime>| {
-            Running::of(&pod).is_some_and(|pod| !pod.refresh(runtime).patch.is_empty())
+        let running = Running::of(&pod);
+        let target = running.as_ref().and_then(Running::target);
+        let sources = target
+            .as_ref()
+            .and_then(|target| sources.sources_of(target, policy).ok()?);
+        let differs = |spared: Spared<'_>| {
+            let mut pairs = target.iter().zip(&sources);
+            pairs.any(|(target, sources)| !target.refresh(sources, spared).patch.is_empty())
         };
-        let round = runtime
-            .filter(differs)
-            .map(|runtime| Round::of(&pod.metadata, &runtime.metadata));
-        self.standing = match round {
-            None => Standing::Right,
-            Some(round) if self.standing == Standing::Contested(round) => self.standing,
-            Some(_) => Standing::Stale,
+        self.standing = if !differs(&|_, _| false) {
+            Standing::Right
+        } else if differs(&|section, key| self.rewrites.is_contested(section, key)) {
+            Standing::Stale
+        } else {
+            Standing::Contested
         };
     }
 }
 
 impl State {
-    pub fn is_current(&self, kind: Kind) -> bool {
-        self.current.contains(&kind)
-    }
-
-    pub fn set_current(&mut self, kind: Kind, is_current: bool) {
-        set(&mut self.current, kind, is_current);
+    pub fn new(policy: Arc<Policy>, watches: impl Iterator<Item = &'static str>) -> Self {
+        Self {
+            policy,
+            behind: watches.collect(),
+            namespaces: HashSet::new(),
+            sources: Index::default(),
+            pods: BTreeMap::new(),
+            owners: HashMap::new(),
+            unbound_references: BTreeSet::new(),
+        }
     }
 
     /// Stores an object, or with nothing `kept` forgets it. Returns the jobs that this may call for.
     pub fn update(&mut self, kind: Kind, key: &Key, kept: Option<Kept>) -> Vec<Job> {
-        let job = match (kind, kept) {
-            (Kind::Namespace, kept) => return self.update_namespace(&key.name, kept.is_some()),
-            (_, Some(Kept::Pod(json))) => self.update_pod(key, Some(json)),
-            (Kind::Pod, _) => self.update_pod(key, None),
-            (Kind::ThinRuntime, kept) => {
-                set(&mut self.thin_runtimes, key.clone(), kept.is_some());
-                self.wake(key)
+        match (kind, kept) {
+            (Kind::Namespace, kept) => self.update_namespace(&key.name, kept.is_some()),
+            (_, Some(Kept::Pod(json))) => Vec::from_iter(self.update_pod(key, &json)),
+            (Kind::Pod, _) => {
+                self.take_pod(key);
+                Vec::new()
             }
-            (Kind::Dataset, kept) => self.update_dataset(key, kept.is_some()),
-            (_, Some(Kept::Runtime(runtime, _))) => self.update_runtime(key, Some(runtime)),
-            _ => self.update_runtime(key, None),
-        };
-        job.into_iter().collect()
+            (_, Some(Kept::Source(object, _))) => self.update_source(kind, key, Some(&object)),
+            _ => self.update_source(kind, key, None),
+        }
     }
 
     fn update_namespace(&mut self, name: &str, is_served: bool) -> Vec<Job> {
-        if !set(&mut self.namespaces, name.into(), is_served) || !is_served {
+        if !is_served {
+            self.namespaces.remove(name);
+        }
+        if !is_served || !self.namespaces.insert(name.into()) {
             return Vec::new();
         }
         let first = Key::new(name, "");
@@ -178,63 +119,65 @@ impl State {
             .collect()
     }
 
-    fn update_pod(&mut self, key: &Key, trimmed: Option<String>) -> Option<Job> {
+    fn update_pod(&mut self, key: &Key, json: &str) -> Option<Job> {
         // Most updates are of its status.
-        if self.pod(key).map(|pod| &*pod.json) == trimmed.as_deref() {
+        if self.pod(key).is_some_and(|pod| *pod.json == *json) {
             return None;
         }
-        let (known, json) = (self.take_pod(key), trimmed?);
-        let runtime = Running::of(&serde_json::from_str(&json).ok()?)?
-            .target()?
-            .runtime;
+        let (known, read) = (self.take_pod(key), serde_json::from_str::<Pod>(json).ok()?);
+        let (source, uid) = (
+            Running::of(&read)?.target()?.source,
+            read.metadata.uid.as_str(),
+        );
+        let known = known.filter(|known| *known.uid == *uid);
         let mut pod = CachePod {
-            json: json.as_str().into(),
+            json: json.into(),
+            uid: uid.into(),
             ..known.unwrap_or_default()
         };
-        pod.compare(self.runtimes.get(&runtime));
+        pod.compare(&self.sources, &self.policy);
         let is_stale = pod.standing == Standing::Stale;
-        self.owners.insert(key.clone(), runtime.name.clone());
-        let pods = self.pods.entry(runtime.clone()).or_default();
-        pods.insert(key.name.clone(), pod);
-        is_stale.then_some((Remedy::RefreshPod, runtime))
+        self.owners.insert(key.clone(), source.name.clone());
+        self.pods
+            .entry(source.clone())
+            .or_default()
+            .insert(key.name.clone(), pod);
+        is_stale.then_some((Remedy::RefreshPod, source))
     }
 
     fn take_pod(&mut self, key: &Key) -> Option<CachePod> {
-        let runtime = Key::new(&key.namespace, &self.owners.remove(key)?);
-        let pods = self.pods.get_mut(&runtime)?;
+        let source = Key::new(&key.namespace, &self.owners.remove(key)?);
+        let pods = self.pods.get_mut(&source)?;
         let pod = pods.remove(&key.name);
         if pods.is_empty() {
-            self.pods.remove(&runtime);
+            self.pods.remove(&source);
         }
         pod
     }
 
-    fn update_runtime(&mut self, key: &Key, runtime: Option<Arc<CacheRuntime>>) -> Option<Job> {
-        let old = match runtime {
-            Some(runtime) => self.runtimes.insert(key.clone(), runtime),
-            None => self.runtimes.remove(key),
+    fn update_source(&mut self, kind: Kind, key: &Key, object: Option<&Object>) -> Vec<Job> {
+        match object {
+            Some(Object::Dataset(dataset)) if dataset_stuck::is_unbound_reference(dataset) => {
+                self.unbound_references.insert(key.clone())
+            }
+            _ => kind == Kind::Dataset && self.unbound_references.remove(key),
         };
-        let new = self.runtimes.get(key);
-        let version =
-            |runtime: &Arc<CacheRuntime>| (runtime.metadata.clone(), *runtime.metadata.generation);
+        let old = match object.cloned() {
+            Some(object) => self.sources.insert(object),
+            None => self.sources.remove(kind, key),
+        };
+        let mut jobs = Vec::from_iter(self.wake(key));
+        let [old, new] = [old.as_ref(), object]
+            .map(|source| source.map(|own| (own.metadata(), *own.metadata().generation)));
         // Most updates are of its status.
-        if old.as_ref().map(version) == new.map(version) {
-            return None;
+        if let Some(pods) = self.pods.get_mut(key).filter(|_| old != new) {
+            for pod in pods.values_mut() {
+                pod.rewrites = Rewrites::default();
+                pod.compare(&self.sources, &self.policy);
+            }
+            jobs.push((Remedy::RefreshPod, key.clone()));
         }
-        let pods = self.pods.get_mut(key)?;
-        for pod in pods.values_mut() {
-            pod.compare(new);
-        }
-        Some((Remedy::RefreshPod, key.clone()))
-    }
-
-    fn update_dataset(&mut self, key: &Key, is_unbound: bool) -> Option<Job> {
-        if is_unbound {
-            self.unbound_references.insert(key.clone());
-        } else {
-            self.unbound_references.remove(key);
-        }
-        self.wake(key)
+        jobs
     }
 
     fn wake(&self, key: &Key) -> Option<Job> {
@@ -245,75 +188,54 @@ impl State {
     pub fn is_stuck(&self, dataset: &Key) -> bool {
         self.serves(dataset)
             && self.unbound_references.contains(dataset)
-            && !self.thin_runtimes.contains(dataset)
+            && self.sources.get(Kind::ThinRuntime, dataset).is_none()
     }
 
-    pub fn serves(&self, object: &Key) -> bool {
+    fn serves(&self, object: &Key) -> bool {
         self.namespaces.contains(&object.namespace)
     }
 
-    pub fn stale_pods(&self, runtime: &Key) -> Vec<Key> {
-        let pods = self.pods.get(runtime).filter(|_| self.serves(runtime));
-        pods.into_iter()
+    pub fn stale_pods(&self, source: &Key) -> Vec<Key> {
+        let pods = self.pods.get(source).filter(|_| self.serves(source));
+        let stale = pods
+            .into_iter()
             .flatten()
-            .filter(|(_, pod)| pod.standing == Standing::Stale)
-            .map(|(name, _)| Key::new(&runtime.namespace, name))
+            .filter(|(_, pod)| pod.standing == Standing::Stale);
+        stale
+            .map(|(name, _)| Key::new(&source.namespace, name))
             .collect()
     }
 
-    pub fn is_stale(&mut self, key: &Key) -> bool {
-        self.serves(key)
-            && self
-                .pod(key)
-                .is_some_and(|pod| pod.standing == Standing::Stale)
+    /// `None` unless the pod is still to be written.
+    pub fn rewrites_of_stale(&mut self, key: &Key) -> Option<Rewrites> {
+        let is_served = self.serves(key);
+        let pod = self
+            .pod(key)
+            .filter(|pod| is_served && pod.standing == Standing::Stale)?;
+        Some(pod.rewrites.clone())
     }
 
-    /// Whether a pod that differs may be written. If it already was in this round, it is contested.
-    pub fn may_write(&mut self, key: &Key, round: Round) -> bool {
-        let Some(pod) = self.pod(key) else {
-            return false;
-        };
-        let is_repeat = pod.written == Some(round);
-        if is_repeat {
-            pod.standing = Standing::Contested(round);
-        }
-        !is_repeat
-    }
-
-    pub fn note_write(&mut self, key: &Key, round: Option<Round>) {
-        if let Some(pod) = self.pod(key) {
-            pod.written = round;
-        }
+    /// Returns the keys that this write has made contested.
+    pub fn note_write(&mut self, key: &Key, plan: &Plan) -> Vec<String> {
+        self.pod(key)
+            .map_or_else(Vec::new, |pod| pod.rewrites.note(plan))
     }
 
     fn pod(&mut self, key: &Key) -> Option<&mut CachePod> {
-        let runtime = Key::new(&key.namespace, self.owners.get(key)?);
-        self.pods.get_mut(&runtime)?.get_mut(&key.name)
+        let source = Key::new(&key.namespace, self.owners.get(key)?);
+        self.pods.get_mut(&source)?.get_mut(&key.name)
     }
 
     pub fn census(&self) -> Census {
         let mut census = Census::default();
-        let served = self.pods.iter().filter(|(runtime, _)| self.serves(runtime));
+        let served = self.pods.iter().filter(|(source, _)| self.serves(source));
         for pod in served.flat_map(|(_, pods)| pods.values()) {
             match pod.standing {
                 Standing::Right => {}
                 Standing::Stale => census.pending += 1,
-                Standing::Contested(_) => census.contested += 1,
+                Standing::Contested => census.contested += 1,
             }
         }
         census
-    }
-}
-
-fn trim(pod: &str) -> Option<String> {
-    serde_json::to_string(&serde_json::from_str::<Trimmed<'_>>(pod).ok()?).ok()
-}
-
-/// Returns whether the set changed.
-fn set<T: Eq + Hash>(members: &mut HashSet<T>, member: T, is_present: bool) -> bool {
-    if is_present {
-        members.insert(member)
-    } else {
-        members.remove(&member)
     }
 }

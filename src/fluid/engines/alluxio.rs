@@ -1,41 +1,58 @@
 //! AlluxioRuntime.
 
 use super::{
-    CHART_LABELS, Engine, MountEdits, MountFacts, PartFacts, REMOVE, STATEFUL_MASTER,
-    STATEFUL_WORKER, Unmatched,
+    CHART_LABELS, Dialect, EditFacts, Engine, FROM_1_1, Form, MountEdits, MountFacts, NODE_LABEL,
+    PodFacts, Quirk, REMOVE, STATEFUL_MASTER, STATEFUL_NAME, STATEFUL_WORKER, Setup,
+    TOLERATION_SECONDS, Unmatched, part,
 };
-use crate::fluid::{Kind, runtime::Part, tiers::Level};
+use crate::{
+    fluid::{
+        Kind,
+        runtime::Part,
+        tiers::Level,
+        version::{On, Setting},
+    },
+    k8s::path::Path,
+};
 
-const ON_MASTER: &str = "it runs in the master's pod, so set this under spec.master";
-const ON_WORKER: &str = "it runs in the worker's pod, so set this under spec.worker";
+pub(super) const ON_MASTER: &str = "it runs in the master's pod, so set this under spec.master";
+pub(super) const ON_WORKER: &str = "it runs in the worker's pod, so set this under spec.worker";
 
 pub(super) static ENGINE: Engine = Engine {
     name: "Alluxio",
-    longest_name: 45,
-    images: &["alluxioVersion", "fuse"],
+    longest_name: |_| STATEFUL_NAME,
     parts: &[
-        PartFacts {
-            part: Part::Master,
-            unmatched_mount: Some(Unmatched::Fails),
-            own_volumes: &["alluxio-journal", "alluxio-mount-conf"],
-            selector: STATEFUL_MASTER,
-            resources: &["cpu", "memory"],
-        },
-        PartFacts {
-            part: Part::Worker,
-            unmatched_mount: Some(Unmatched::Fails),
-            own_volumes: &[],
-            selector: STATEFUL_WORKER,
-            resources: &["cpu", "memory"],
-        },
-        PartFacts {
-            part: Part::Fuse,
-            unmatched_mount: Some(Unmatched::Fails),
-            own_volumes: &["alluxio-fuse-device", "alluxio-fuse-mount"],
-            selector: CHART_LABELS,
-            resources: &["cpu"],
-        },
+        part(Part::Master, STATEFUL_MASTER)
+            .mounting(Unmatched::Fails, &["alluxio-journal", "alluxio-mount-conf"]),
+        part(Part::Worker, STATEFUL_WORKER).mounting(Unmatched::Fails, &[]),
+        part(Part::Fuse, CHART_LABELS)
+            .mounting(
+                Unmatched::Fails,
+                &["alluxio-fuse-device", "alluxio-fuse-mount"],
+            )
+            .adding_to_memory_limit(),
     ],
+    pods: PodFacts {
+        role: "alluxio",
+        infix: "",
+        has_pull_secrets: true,
+        has_metadata: true,
+    },
+    images: &["alluxioVersion", "fuse"],
+    values: &[
+        (&["fuse.imageTag"], Form::Version, On::ALL),
+        (
+            &["master.env", "worker.env", "fuse.env"],
+            Form::NoBareQuote,
+            On::ALL,
+        ),
+        (
+            &["alluxioVersion.imagePullPolicy", "fuse.imagePullPolicy"],
+            Form::PullPolicy,
+            On::ALL,
+        ),
+    ],
+    ports,
     memory_tier: |setup, part| {
         let levels = setup.spec().tieredstore.levels.iter();
         (part == Part::Worker).then(|| {
@@ -47,46 +64,125 @@ pub(super) static ENGINE: Engine = Engine {
     },
     mounts: MountFacts {
         count: usize::MAX,
+        dialect: Dialect::Any,
         reads_flags: true,
         local_volume: Some(""),
         claim_volume: true,
-        secret_volume: Some("alluxio-mount-secret-"),
+        secret_volume: Some((
+            "alluxio-mount-secret-",
+            On::ALL.with(Setting::AlluxioMountsInConfigMap),
+        )),
         edits: MountEdits::ByPath,
     },
-    operations: &[Kind::DataLoad, Kind::DataProcess],
+    operations: &[(Kind::DataLoad, On::ALL), (Kind::DataProcess, On::ALL)],
     ignored: &[
-        ("apiGateway.env", REMOVE),
-        ("apiGateway.imagePullSecrets", REMOVE),
-        ("apiGateway.jvmOptions", REMOVE),
-        ("apiGateway.networkMode", REMOVE),
-        ("apiGateway.nodeSelector", REMOVE),
-        ("apiGateway.podMetadata", REMOVE),
-        ("apiGateway.properties", "use spec.properties"),
-        ("apiGateway.replicas", REMOVE),
-        ("apiGateway.resources", REMOVE),
-        ("apiGateway.volumeMounts", REMOVE),
-        ("data.pin", REMOVE),
-        ("initUsers.env", REMOVE),
-        ("initUsers.resources", REMOVE),
-        ("jobMaster.env", ON_MASTER),
-        ("jobMaster.imagePullSecrets", ON_MASTER),
-        ("jobMaster.jvmOptions", ON_MASTER),
-        ("jobMaster.networkMode", ON_MASTER),
-        ("jobMaster.nodeSelector", ON_MASTER),
-        ("jobMaster.podMetadata", ON_MASTER),
-        ("jobMaster.properties", "use spec.properties"),
-        ("jobMaster.replicas", ON_MASTER),
-        ("jobMaster.volumeMounts", ON_MASTER),
-        ("jobWorker.env", ON_WORKER),
-        ("jobWorker.imagePullSecrets", ON_WORKER),
-        ("jobWorker.jvmOptions", ON_WORKER),
-        ("jobWorker.networkMode", ON_WORKER),
-        ("jobWorker.nodeSelector", ON_WORKER),
-        ("jobWorker.podMetadata", ON_WORKER),
-        ("jobWorker.properties", "use spec.properties"),
-        ("jobWorker.replicas", "use spec.replicas"),
-        ("jobWorker.volumeMounts", ON_WORKER),
+        (
+            &[
+                "apiGateway.{env imagePullSecrets jvmOptions networkMode nodeSelector podMetadata}",
+                "apiGateway.{replicas resources volumeMounts}",
+                "data.pin",
+                "initUsers.{env resources}",
+            ],
+            REMOVE,
+            On::ALL,
+        ),
+        (
+            &[
+                "apiGateway.properties",
+                "jobMaster.properties",
+                "jobWorker.properties",
+            ],
+            "use spec.properties",
+            On::ALL,
+        ),
+        (
+            &[
+                "jobMaster.{env imagePullSecrets jvmOptions networkMode nodeSelector podMetadata}",
+                "jobMaster.{replicas volumeMounts}",
+            ],
+            ON_MASTER,
+            On::ALL,
+        ),
+        (
+            &[
+                "jobWorker.{env imagePullSecrets jvmOptions networkMode nodeSelector podMetadata}",
+                "jobWorker.volumeMounts",
+            ],
+            ON_WORKER,
+            On::ALL,
+        ),
+        (&["jobWorker.replicas"], "use spec.replicas", On::ALL),
     ],
-    synced: &["replicas", "fuse.cleanPolicy", "management"],
-    rereads: false,
+    edits: EditFacts::syncing(
+        &["replicas", "fuse.cleanPolicy", "management"],
+        Some("tieredstore"),
+    ),
+    quirks: &[
+        (Quirk::DefaultsLevelPath, On::ALL),
+        (Quirk::IgnoresLoadOptions, On::ALL),
+        (Quirk::IgnoresNativeMountFields, On::ALL),
+        (Quirk::KeepsRoot, On::ALL),
+        (Quirk::MountsFormTree, On::ALL),
+        (Quirk::PassesEveryResource, FROM_1_1),
+        (Quirk::UsesEveryLevel, On::ALL),
+        NODE_LABEL,
+        TOLERATION_SECONDS,
+    ],
 };
+
+/// The master's ports are those of one Service, and the worker's those of one pod on a node.
+fn ports(setup: &Setup<'_>) -> Vec<Vec<(Path, i64)>> {
+    let is_on_host = |part| setup.value(&format!("{part}.networkMode")) != "ContainerNetwork";
+    let mut master = vec![
+        ("master", "rpc", "master.rpc"),
+        ("master", "web", "master.web"),
+        ("jobMaster", "rpc", "job.master.rpc"),
+        ("jobMaster", "web", "job.master.web"),
+    ];
+    if setup.value("apiGateway.enabled") == true {
+        master.push(("apiGateway", "web", "proxy.web"));
+    }
+    if setup.spec().part(Part::Master).replicas > 1 {
+        master.push(("master", "embeddedJournal", "master.embedded.journal"));
+        master.push((
+            "jobMaster",
+            "embeddedJournal",
+            "job.master.embedded.journal",
+        ));
+    }
+    let worker = vec![
+        ("worker", "rpc", "worker.rpc"),
+        ("worker", "web", "worker.web"),
+        ("jobWorker", "rpc", "job.worker.rpc"),
+        ("jobWorker", "web", "job.worker.web"),
+        ("jobWorker", "data", "job.worker.data"),
+    ];
+    if !setup.runtime.spec.raw.text().contains("port") {
+        return Vec::new();
+    }
+    let properties = setup.value("properties");
+    let number = |(section, key, property): (&str, &str, &str)| {
+        let property = format!("alluxio.{property}.port");
+        if let Some(text) = properties.get(&property) {
+            return Some((
+                Path::from("spec.properties").key(&property),
+                text.as_str()?.parse().ok()?,
+            ));
+        }
+        let path = Path::from(format!("spec.{section}.ports")).key(key);
+        Some((
+            path,
+            setup.value(&format!("{section}.ports.{key}")).as_i64()?,
+        ))
+    };
+    let groups = [
+        (master, is_on_host(Part::Master) || is_on_host(Part::Worker)),
+        (
+            worker,
+            is_on_host(Part::Worker) && setup.spec().replicas > 0,
+        ),
+    ];
+    let read = groups.into_iter().filter(|(_, is_read)| *is_read);
+    read.map(|(ports, _)| ports.into_iter().filter_map(number).collect())
+        .collect()
+}

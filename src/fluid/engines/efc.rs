@@ -1,58 +1,78 @@
 //! EFCRuntime.
 
 use super::{
-    CHART_LABELS, Engine, MountEdits, MountFacts, PartFacts, REMOVE, STATEFUL_MASTER,
-    STATEFUL_WORKER,
+    BEFORE_1_1, CHART_LABELS, Dialect, EditFacts, Engine, Form, MountFacts, NODE_LABEL, PodFacts,
+    Quirk, RELEASE_NAME, REMOVE, STATEFUL_MASTER, STATEFUL_NAME, STATEFUL_WORKER,
+    TOLERATION_SECONDS, part,
 };
 use crate::{
-    fluid::{Kind, runtime::Part},
+    fluid::{Kind, runtime::Part, version::On},
     k8s::quantity::Quantity,
 };
 
-const fn part(part: Part, selector: &'static [&'static str]) -> PartFacts {
-    PartFacts {
-        part,
-        unmatched_mount: None,
-        own_volumes: &[],
-        selector,
-        resources: &["cpu", "memory"],
-    }
-}
-
 pub(super) static ENGINE: Engine = Engine {
     name: "EFC",
-    longest_name: 45,
-    images: &["master.version", "worker.version", "fuse.version"],
+    longest_name: |spec| {
+        let has_workers = spec.replicas > 0 && !spec.part(Part::Worker).disabled;
+        if has_workers || !spec.part(Part::Master).disabled {
+            STATEFUL_NAME
+        } else {
+            RELEASE_NAME
+        }
+    },
     parts: &[
         part(Part::Master, STATEFUL_MASTER),
         part(Part::Worker, STATEFUL_WORKER),
         part(Part::Fuse, CHART_LABELS),
     ],
+    pods: PodFacts {
+        role: "efc",
+        infix: "",
+        has_pull_secrets: false,
+        has_metadata: true,
+    },
+    images: &["master.version", "worker.version", "fuse.version"],
+    values: &[(
+        &[
+            "master.version.imagePullPolicy",
+            "worker.version.imagePullPolicy",
+            "fuse.version.imagePullPolicy",
+        ],
+        Form::PullPolicy,
+        On::ALL,
+    )],
+    ports: |_| Vec::new(),
     memory_tier: |setup, part| match setup.spec().tieredstore.fastest() {
         _ if part != Part::Worker => None,
         Some((_, level)) => level.shares().next().filter(|_| level.is_memory()),
         None => Some(Quantity::GIBIBYTE),
     },
     mounts: MountFacts {
-        count: 1,
-        reads_flags: false,
-        local_volume: None,
-        claim_volume: false,
-        secret_volume: None,
-        edits: MountEdits::None,
+        dialect: Dialect::AlibabaShare,
+        ..MountFacts::FIRST_ONLY
     },
-    operations: &[Kind::DataProcess],
-    ignored: &[
-        ("initFuse", REMOVE),
-        ("master.ports", REMOVE),
-        ("osAdvise", REMOVE),
-        ("worker.ports", REMOVE),
+    operations: &[(Kind::DataProcess, On::ALL)],
+    ignored: &[(
+        &["initFuse", "master.ports", "osAdvise", "worker.ports"],
+        REMOVE,
+        On::ALL,
+    )],
+    edits: EditFacts::syncing(
+        &[
+            "replicas",
+            "worker.disabled",
+            "fuse.cleanPolicy",
+            "cleanCachePolicy",
+        ],
+        Some("tieredstore"),
+    ),
+    quirks: &[
+        (Quirk::DefaultsLevelPath, On::ALL),
+        (Quirk::IgnoresMountOptions, On::ALL),
+        (Quirk::NeedsRequestsWithLimits, BEFORE_1_1),
+        (Quirk::PassesEveryResource, On::ALL),
+        (Quirk::UsesFastestLevel, On::ALL),
+        NODE_LABEL,
+        TOLERATION_SECONDS,
     ],
-    synced: &[
-        "replicas",
-        "worker.disabled",
-        "fuse.cleanPolicy",
-        "cleanCachePolicy",
-    ],
-    rereads: false,
 };

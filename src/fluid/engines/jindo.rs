@@ -1,88 +1,117 @@
 //! JindoRuntime, on Fluid's default engine for it, JindoCache.
 
 use super::{
-    CHART_LABELS, Engine, MountEdits, MountFacts, PartFacts, REMOVE, STATEFUL_MASTER,
-    STATEFUL_WORKER, Unmatched,
+    BEFORE_1_1, CHART_LABELS, Dialect, EditFacts, Engine, FROM_1_1, Form, MountEdits, MountFacts,
+    NODE_LABEL, PodFacts, Quirk, REMOVE, STATEFUL_MASTER, STATEFUL_WORKER, TOLERATION_SECONDS,
+    Unmatched, part,
 };
 use crate::{
     fluid::{
         Kind,
         runtime::{Part, Spec},
+        version::{On, Release, Setting},
     },
     k8s::quantity::Quantity,
 };
 
+const WITH_METRICS: On = On::since(Release::V1_0_3).with(Setting::JindoCache);
+
 pub(super) static ENGINE: Engine = Engine {
     name: "Jindo",
-    longest_name: 37,
-    images: &["jindoVersion", "fuse"],
+    // The longest label is a StatefulSet's revision, or else the name of the client's config.
+    longest_name: |spec| if is_fuse_only(spec) { 41 } else { 37 },
     parts: &[
-        PartFacts {
-            part: Part::Master,
-            unmatched_mount: Some(Unmatched::Fails),
-            own_volumes: &["bigboot-config"],
-            selector: STATEFUL_MASTER,
-            resources: &["cpu", "memory"],
-        },
-        PartFacts {
-            part: Part::Worker,
-            unmatched_mount: None,
-            own_volumes: &[],
-            selector: STATEFUL_WORKER,
-            resources: &["cpu", "memory"],
-        },
-        PartFacts {
-            part: Part::Fuse,
-            unmatched_mount: None,
-            own_volumes: &[],
-            selector: CHART_LABELS,
-            resources: &["cpu", "memory"],
-        },
+        part(Part::Master, STATEFUL_MASTER).mounting(Unmatched::Fails, &["bigboot-config"]),
+        part(Part::Worker, STATEFUL_WORKER),
+        part(Part::Fuse, CHART_LABELS),
     ],
+    pods: PodFacts {
+        role: "jindofs",
+        infix: "-jindofs",
+        has_pull_secrets: true,
+        has_metadata: true,
+    },
+    images: &["jindoVersion", "fuse"],
+    values: &[
+        (
+            &["jindoVersion.imagePullPolicy", "fuse.imagePullPolicy"],
+            Form::PullPolicy,
+            On::ALL,
+        ),
+        (&["user"], Form::NotNumber, On::ALL),
+        (&["fuse.args"], Form::MetricsPort, WITH_METRICS),
+        (
+            &["fuse.metrics.scrapeTarget"],
+            Form::ScrapeTargets,
+            WITH_METRICS,
+        ),
+    ],
+    ports: |_| Vec::new(),
     memory_tier: |setup, part| {
         let quota = setup.spec().tieredstore.first_quota_if_memory();
         quota.filter(|quota| part == Part::Worker && !is_misread(*quota))
     },
     mounts: MountFacts {
         count: usize::MAX,
+        dialect: Dialect::Jindo,
         reads_flags: false,
         local_volume: Some("datavolume-"),
         claim_volume: true,
         secret_volume: None,
         edits: MountEdits::None,
     },
-    operations: &[Kind::DataLoad, Kind::DataProcess],
+    operations: &[
+        (Kind::DataLoad, On::ALL),
+        (Kind::DataProcess, On::since(Release::V1_0_2)),
+    ],
     ignored: &[
         (
-            "fuse.tolerations",
+            &["fuse.tolerations"],
             "FUSE pods tolerate every taint, so remove it",
+            On::ALL,
         ),
-        ("master.ports", REMOVE),
+        (&["master.ports", "worker.ports"], REMOVE, On::ALL),
         (
-            "properties",
+            &["properties"],
             "use properties under spec.master, spec.worker or spec.fuse",
+            On::ALL,
         ),
-        ("runAs", "use spec.user"),
-        ("worker.ports", REMOVE),
+        (&["runAs"], "use spec.user", On::ALL),
         (
-            "worker.volumeMounts",
+            &["worker.volumeMounts"],
             "only the master can mount volumes, so remove it",
+            On::ALL,
         ),
     ],
-    synced: &[
-        "replicas",
-        "master.resources",
-        "worker.resources",
-        "fuse.resources",
-        "fuse.metrics",
-        "fuse.cleanPolicy",
-        "cleanCachePolicy",
+    edits: EditFacts::syncing(
+        &[
+            "replicas",
+            "master.resources",
+            "worker.resources",
+            "fuse.resources",
+            "fuse.metrics",
+            "fuse.cleanPolicy",
+            "cleanCachePolicy",
+        ],
+        None,
+    ),
+    quirks: &[
+        (Quirk::FillsInLimits, BEFORE_1_1),
+        (Quirk::LoadNeedsTargetForMounts, On::ALL),
+        (Quirk::LocalMountsByName, On::ALL),
+        (Quirk::MisreadsMebibytes, On::ALL),
+        (Quirk::MountsFormTree, On::since(Release::V1_0_2)),
+        (Quirk::NeedsLevelPath, On::ALL),
+        (Quirk::NeedsMasterForWorkers, On::ALL),
+        (Quirk::NeedsMountIfFuseOnly, On::ALL),
+        (Quirk::NeedsOneQuotaInMemory, On::ALL),
+        (Quirk::NeedsQuotaListForPaths, On::ALL),
+        (Quirk::PassesEveryResource, FROM_1_1),
+        (Quirk::RunsOneOrThreeMasters, On::ALL),
+        NODE_LABEL,
+        TOLERATION_SECONDS,
     ],
-    rereads: false,
 };
-
-/// Without a master and workers, no pod has a label that is made from the name.
-pub const LONGEST_FUSE_ONLY_NAME: usize = 41;
 
 pub fn is_fuse_only(spec: &Spec) -> bool {
     spec.part(Part::Master).disabled && spec.part(Part::Worker).disabled

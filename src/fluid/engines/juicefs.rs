@@ -1,7 +1,10 @@
 //! JuiceFSRuntime.
 
-use super::{CHART_LABELS, Engine, MountEdits, MountFacts, PartFacts, REMOVE, Unmatched};
-use crate::fluid::{Kind, dataset::Dataset, runtime::Part};
+use super::{
+    BEFORE_1_1, CHART_LABELS, Dialect, EditFacts, Engine, FROM_1_1, Form, MountEdits, MountFacts,
+    NODE_LABEL, PodFacts, Quirk, RELEASE_NAME, REMOVE, STATEFUL_NAME, Unmatched, part,
+};
+use crate::fluid::{Kind, dataset::Dataset, runtime::Part, version::On};
 
 pub const SCHEME: &str = "juicefs://";
 /// The option that gives the community edition's metadata engine.
@@ -10,24 +13,31 @@ pub const CACHE_SIZE: &str = "cache-size";
 
 pub(super) static ENGINE: Engine = Engine {
     name: "JuiceFS",
-    longest_name: 45,
-    images: &["juicefsVersion", "fuse"],
+    longest_name: |spec| {
+        if spec.replicas > 0 {
+            STATEFUL_NAME
+        } else {
+            RELEASE_NAME
+        }
+    },
     parts: &[
-        PartFacts {
-            part: Part::Worker,
-            unmatched_mount: Some(Unmatched::Dropped),
-            own_volumes: &["script"],
-            selector: CHART_LABELS,
-            resources: &["cpu", "memory"],
-        },
-        PartFacts {
-            part: Part::Fuse,
-            unmatched_mount: Some(Unmatched::Fails),
-            own_volumes: &["script", "juicefs-fuse-mount"],
-            selector: CHART_LABELS,
-            resources: &["cpu", "memory"],
-        },
+        part(Part::Worker, CHART_LABELS).mounting(Unmatched::DroppedBefore1_1, &["script"]),
+        part(Part::Fuse, CHART_LABELS)
+            .mounting(Unmatched::Fails, &["script", "juicefs-fuse-mount"]),
     ],
+    pods: PodFacts {
+        role: "juicefs",
+        infix: "",
+        has_pull_secrets: false,
+        has_metadata: true,
+    },
+    images: &["juicefsVersion", "fuse"],
+    values: &[(
+        &["juicefsVersion.imagePullPolicy", "fuse.imagePullPolicy"],
+        Form::PullPolicy,
+        On::ALL,
+    )],
+    ports: |_| Vec::new(),
     memory_tier: |setup, part| {
         let spec = setup.spec();
         let caches =
@@ -42,47 +52,64 @@ pub(super) static ENGINE: Engine = Engine {
             .filter(|_| caches && !is_sized)
     },
     mounts: MountFacts {
-        count: 1,
-        reads_flags: false,
-        local_volume: None,
-        claim_volume: false,
-        secret_volume: None,
+        dialect: Dialect::JuiceFs,
         edits: MountEdits::NotSecrets,
+        ..MountFacts::FIRST_ONLY
     },
-    operations: &[Kind::DataLoad, Kind::DataProcess, Kind::DataMigrate],
+    operations: &[
+        (Kind::DataLoad, On::ALL),
+        (Kind::DataProcess, On::ALL),
+        (Kind::DataMigrate, On::ALL),
+    ],
     ignored: &[
-        ("disablePrometheus", REMOVE),
-        ("initUsers", REMOVE),
-        ("jobWorker", "use spec.worker"),
-        ("master", "JuiceFS has no master, so remove it"),
-        ("runAs", REMOVE),
-        ("worker.ports", REMOVE),
+        (
+            &["disablePrometheus", "initUsers", "runAs", "worker.ports"],
+            REMOVE,
+            On::ALL,
+        ),
+        (&["jobWorker"], "use spec.worker", On::ALL),
+        (&["master"], "JuiceFS has no master, so remove it", On::ALL),
     ],
-    synced: &[
-        "replicas",
-        "juicefsVersion.image",
-        "juicefsVersion.imageTag",
-        "management",
-        "podMetadata",
-        "tieredstore",
-        "volumes",
-        "fuse.cleanPolicy",
-        "fuse.env",
-        "fuse.image",
-        "fuse.imageTag",
-        "fuse.nodeSelector",
-        "fuse.options",
-        "fuse.podMetadata",
-        "fuse.resources",
-        "fuse.volumeMounts",
-        "worker.env",
-        "worker.nodeSelector",
-        "worker.options",
-        "worker.podMetadata",
-        "worker.resources",
-        "worker.volumeMounts",
+    edits: EditFacts {
+        synced: &[
+            "replicas",
+            "juicefsVersion.image",
+            "juicefsVersion.imageTag",
+            "management",
+            "podMetadata",
+            "tieredstore",
+            "volumes",
+            "fuse.cleanPolicy",
+            "fuse.env",
+            "fuse.image",
+            "fuse.imageTag",
+            "fuse.nodeSelector",
+            "fuse.options",
+            "fuse.podMetadata",
+            "fuse.resources",
+            "fuse.volumeMounts",
+            "worker.env",
+            "worker.nodeSelector",
+            "worker.options",
+            "worker.podMetadata",
+            "worker.resources",
+            "worker.volumeMounts",
+        ],
+        unsynced: &[("fuse.nodeSelector", FROM_1_1)],
+        remembered: None,
+        rereads: true,
+    },
+    quirks: &[
+        (Quirk::ComparesMountCommand, On::ALL),
+        (Quirk::JoinsPathsWithColon, On::ALL),
+        (Quirk::LevelBecomesOptions, On::ALL),
+        (Quirk::NeedsFirstQuota, On::ALL),
+        (Quirk::NeedsMount, On::ALL),
+        (Quirk::NeedsWorkerForOperations, On::ALL),
+        (Quirk::PassesEveryResource, On::ALL),
+        (Quirk::WorkerRepeatsVolumes, BEFORE_1_1),
+        NODE_LABEL,
     ],
-    rereads: true,
 };
 
 /// Otherwise Fluid runs the enterprise client.

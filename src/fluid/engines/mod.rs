@@ -2,37 +2,48 @@
 
 mod alluxio;
 mod efc;
+mod goosefs;
 pub mod jindo;
 pub mod juicefs;
+mod quirk;
+mod setup;
 pub mod thin;
 mod vineyard;
 
+pub use self::{quirk::Quirk, setup::Setup};
 use super::{
     Kind,
-    dataset::Dataset,
-    runtime::{Part, Profile, Runtime, Spec},
+    kind::View,
+    runtime::{Part, Spec},
+    version::{On, Release},
 };
 use crate::k8s::{path::Path, quantity::Quantity};
 
 pub struct Engine {
     pub name: &'static str,
-    /// Of a runtime, in characters.
-    pub longest_name: usize,
+    /// Of a runtime with this spec, in characters.
+    pub longest_name: fn(&Spec) -> usize,
     /// The sets of pods that it runs.
     pub parts: &'static [PartFacts],
-    /// Paths below `spec` that have an `image`, to which Fluid always adds a tag.
+    pub pods: PodFacts,
+    /// Paths below `spec` that have an `image`, to which Fluid always adds a tag. The first is the
+    /// one that its loaders run.
     pub images: &'static [&'static str],
+    /// Paths below `spec` whose text must have some form.
+    pub values: &'static [(&'static [&'static str], Form, On)],
+    /// The groups of ports within which no number may repeat.
+    pub ports: fn(&Setup<'_>) -> Vec<Ports>,
     /// The cache size that Fluid compares with a part's memory limit, if it compares one.
     pub memory_tier: fn(&Setup<'_>, Part) -> Option<Quantity>,
     pub mounts: MountFacts,
-    pub operations: &'static [Kind],
-    /// Paths below `spec` that nothing reads, each with what to do instead.
-    pub ignored: &'static [(&'static str, &'static str)],
-    /// Paths below `spec` whose edits take effect after set-up.
-    pub synced: &'static [&'static str],
-    /// Whether it reads the whole spec again at each sync, so that a mistake harms a running one too.
-    pub rereads: bool,
+    pub operations: &'static [(Kind, On)],
+    /// Paths below `spec` that nothing reads, with what to do instead. `a.{b c}` is `a.b` and `a.c`.
+    pub ignored: &'static [(&'static [&'static str], &'static str, On)],
+    pub edits: EditFacts,
+    pub quirks: &'static [(Quirk, On)],
 }
+
+pub type Ports = Vec<(Path, i64)>;
 
 pub struct PartFacts {
     pub part: Part,
@@ -42,8 +53,22 @@ pub struct PartFacts {
     pub own_volumes: &'static [&'static str],
     /// The labels by which its workload finds its pods.
     pub selector: &'static [&'static str],
-    /// The resources that its pods get as they are written.
+    /// The resources that its pods get as they are written, on every version.
     pub resources: &'static [&'static str],
+    /// Whether it gets no resources at all without `limits.memory`.
+    pub needs_memory_limit: bool,
+}
+
+/// How its pods are known, and what Fluid gives them.
+pub struct PodFacts {
+    /// The label `role` is this, `-` and the part.
+    pub role: &'static str,
+    /// A workload's name is the runtime's, this, `-` and the part.
+    pub infix: &'static str,
+    /// Whether the kind has `spec.imagePullSecrets`.
+    pub has_pull_secrets: bool,
+    /// Whether it has `spec.podMetadata`.
+    pub has_metadata: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,12 +76,26 @@ pub enum Unmatched {
     Fails,
     /// Set-up goes on without it and those after it.
     Dropped,
+    /// Dropped up to v1.0.8. From 1.1 it fails.
+    DroppedBefore1_1,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    PullPolicy,
+    Version,
+    NoBareQuote,
+    NotNumber,
+    MetricsPort,
+    ScrapeTargets,
 }
 
 /// What it makes of its Dataset's mounts.
 pub struct MountFacts {
     /// How many it reads.
     pub count: usize,
+    /// Whose addresses and options it takes.
+    pub dialect: Dialect,
     /// Whether it reads a mount's `readOnly` and `shared`.
     pub reads_flags: bool,
     /// If a `local://` mount becomes a pod's volume, what goes before the mount's name.
@@ -64,8 +103,18 @@ pub struct MountFacts {
     /// Whether a `pvc://` mount becomes a pod's volume that is named after the claim.
     pub claim_volume: bool,
     /// If a Secret becomes a pod's volume, what goes before its name.
-    pub secret_volume: Option<&'static str>,
+    pub secret_volume: Option<(&'static str, On)>,
     pub edits: MountEdits,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    /// Fluid passes them on unread.
+    Any,
+    AlibabaShare,
+    Jindo,
+    JuiceFs,
+    Thin,
 }
 
 /// Which edits of the mounts take effect after set-up.
@@ -78,75 +127,144 @@ pub enum MountEdits {
     NotSecrets,
 }
 
-/// A runtime with the objects that Fluid sets it up from, where they exist.
-#[derive(Clone, Copy)]
-pub struct Setup<'a> {
-    pub engine: &'static Engine,
-    pub runtime: &'a Runtime,
-    pub dataset: Option<&'a Dataset>,
-    pub profile: Option<&'a Profile>,
+/// What it makes of an edit. The paths are below `spec`.
+pub struct EditFacts {
+    /// Those that take effect after set-up.
+    pub synced: &'static [&'static str],
+    /// The exceptions among them.
+    pub unsynced: &'static [(&'static str, On)],
+    /// One that it keeps from when it first saw the runtime, even before set-up.
+    pub remembered: Option<&'static str>,
+    /// Whether it reads the whole spec again at each sync, so that a mistake harms a running one too.
+    pub rereads: bool,
 }
 
 const STATEFUL_MASTER: &[&str] = &["app", "role", "name"];
 const STATEFUL_WORKER: &[&str] = &["app", "role", "release"];
 const CHART_LABELS: &[&str] = &["app", "role", "release", "chart", "heritage"];
 const REMOVE: &str = "remove it";
+/// The longest name of a Helm release.
+const RELEASE_NAME: usize = 53;
+/// With a StatefulSet, whose pods get a label of its name and a hash.
+const STATEFUL_NAME: usize = 45;
 
-impl Engine {
-    pub fn of(kind: Kind) -> Option<&'static Self> {
-        Some(match kind {
-            Kind::AlluxioRuntime => &alluxio::ENGINE,
-            Kind::EFCRuntime => &efc::ENGINE,
-            Kind::JindoRuntime => &jindo::ENGINE,
-            Kind::JuiceFSRuntime => &juicefs::ENGINE,
-            Kind::ThinRuntime => &thin::ENGINE,
-            Kind::VineyardRuntime => &vineyard::ENGINE,
-            _ => return None,
-        })
+pub const BEFORE_1_1: On = On::until(Release::V1_0_8);
+pub const FROM_1_1: On = On::since(Release::V1_1);
+const NODE_LABEL: (Quirk, On) = (Quirk::LabelsNodesWithName, On::until(Release::V1_0_4));
+const TOLERATION_SECONDS: (Quirk, On) = (Quirk::KeepsTolerationSeconds, On::since(Release::V1_0_7));
+
+/// A part that mounts no volumes, and gets its CPU and memory as they are written.
+const fn part(part: Part, selector: &'static [&'static str]) -> PartFacts {
+    PartFacts {
+        part,
+        unmatched_mount: None,
+        own_volumes: &[],
+        selector,
+        resources: &["cpu", "memory"],
+        needs_memory_limit: false,
     }
 }
 
-impl<'a> Setup<'a> {
-    /// `None` for a ThinRuntime without a profile. Fluid makes one for each reference Dataset, and
-    /// reads nothing of its spec.
-    pub fn of(runtime: &'a Runtime) -> Option<Self> {
-        let kind = runtime.metadata.kind;
-        if kind == Kind::ThinRuntime && runtime.profile_key().is_none() {
-            return None;
+impl PartFacts {
+    const fn mounting(self, unmatched: Unmatched, own_volumes: &'static [&'static str]) -> Self {
+        Self {
+            unmatched_mount: Some(unmatched),
+            own_volumes,
+            ..self
         }
-        Some(Self {
-            engine: Engine::of(kind)?,
-            runtime,
-            dataset: None,
-            profile: None,
+    }
+
+    /// Fluid adds the cache's memory to the limit, so only the CPU is as it is written.
+    const fn adding_to_memory_limit(self) -> Self {
+        Self {
+            resources: &["cpu"],
+            needs_memory_limit: true,
+            ..self
+        }
+    }
+}
+
+impl MountFacts {
+    const FIRST_ONLY: Self = Self {
+        count: 1,
+        dialect: Dialect::Any,
+        reads_flags: false,
+        local_volume: None,
+        claim_volume: false,
+        secret_volume: None,
+        edits: MountEdits::None,
+    };
+}
+
+impl EditFacts {
+    const fn syncing(synced: &'static [&'static str], remembered: Option<&'static str>) -> Self {
+        Self {
+            synced,
+            unsynced: &[],
+            remembered,
+            rereads: false,
+        }
+    }
+}
+
+/// What the table of kinds calls each engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Builtin {
+    Alluxio,
+    Efc,
+    GooseFs,
+    Jindo,
+    JuiceFs,
+    Thin,
+    Vineyard,
+}
+
+impl Engine {
+    /// `None` for a kind that is no runtime of a built-in engine.
+    pub fn of(kind: Kind) -> Option<&'static Self> {
+        Some(match kind.builtin()? {
+            Builtin::Alluxio => &alluxio::ENGINE,
+            Builtin::Efc => &efc::ENGINE,
+            Builtin::GooseFs => &goosefs::ENGINE,
+            Builtin::Jindo => &jindo::ENGINE,
+            Builtin::JuiceFs => &juicefs::ENGINE,
+            Builtin::Thin => &thin::ENGINE,
+            Builtin::Vineyard => &vineyard::ENGINE,
         })
     }
 
-    pub fn kind(&self) -> Kind {
-        self.runtime.metadata.kind
+    pub fn all() -> impl Iterator<Item = (Kind, &'static Self)> {
+        Kind::with_view(View::Runtime).filter_map(|kind| Some((kind, Self::of(kind)?)))
     }
 
-    pub fn spec(&self) -> &'a Spec {
-        &self.runtime.spec
+    /// The versions on which it can run this kind of operation, if it can on any.
+    pub fn operation(&self, kind: Kind) -> Option<On> {
+        self.operations
+            .iter()
+            .find(|(own, _)| *own == kind)
+            .map(|(_, on)| *on)
     }
 
-    /// Whether a mistake would matter only once the runtime is recreated.
-    pub fn is_past_harm(&self) -> bool {
-        self.runtime.has_started() && !self.engine.rereads
+    /// The versions on which it has the quirk, if it has it on any.
+    pub fn quirk(&self, quirk: Quirk) -> Option<On> {
+        self.quirks
+            .iter()
+            .find(|(own, _)| *own == quirk)
+            .map(|(_, on)| *on)
     }
+}
 
-    /// As [`Self::is_past_harm`], unless Fluid applies edits of the field at once.
-    pub fn is_past(&self, path: &Path) -> bool {
-        let is_mount = path.is_within(&"spec.mounts".into())
-            && path.segments().len() > 2
-            && path.names().all(|name| name != "encryptOptions");
-        let is_synced = (self.engine.synced.iter())
-            .any(|synced| path.is_within(&Path::from("spec").then(*synced)))
-            || is_mount && self.engine.mounts.edits == MountEdits::NotSecrets;
-        self.is_past_harm() && !is_synced
-    }
-
-    pub fn memory_tier(&self, part: Part) -> Option<Quantity> {
-        (self.engine.memory_tier)(self, part)
-    }
+/// Each path of a table such as [`Engine::ignored`], with the rest of its row.
+pub fn each_path(
+    table: &'static [(&[&str], &str, On)],
+) -> impl Iterator<Item = (String, &'static str, On)> {
+    table.iter().flat_map(|&(paths, advice, on)| {
+        paths.iter().flat_map(move |path| {
+            let (parent, names) = path.split_once('{').unwrap_or(("", path));
+            names
+                .trim_end_matches('}')
+                .split(' ')
+                .map(move |name| (format!("{parent}{name}"), advice, on))
+        })
+    })
 }

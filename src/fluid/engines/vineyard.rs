@@ -1,59 +1,109 @@
 //! VineyardRuntime.
 
-use super::{Engine, MountEdits, MountFacts, PartFacts, REMOVE, Unmatched};
-use crate::fluid::{Kind, runtime::Part};
+use super::{
+    EditFacts, Engine, Form, MountFacts, PartFacts, PodFacts, Quirk, REMOVE, STATEFUL_NAME, Setup,
+    Unmatched, part,
+};
+use crate::{
+    fluid::{Kind, runtime::Part, version::On},
+    k8s::path::Path,
+};
 
-const fn part(part: Part, unmatched_mount: Option<Unmatched>) -> PartFacts {
-    PartFacts {
-        part,
-        unmatched_mount,
-        own_volumes: &[],
-        selector: &["app", "role", "release", "chart"],
-        resources: match part {
-            Part::Master => &["cpu", "memory"],
-            Part::Worker => &["cpu"],
-            Part::Fuse => &[],
-        },
-    }
-}
+const SELECTOR: &[&str] = &["app", "role", "release", "chart"];
 
 pub(super) static ENGINE: Engine = Engine {
     name: "Vineyard",
-    longest_name: 45,
-    images: &["master", "worker", "fuse"],
+    longest_name: |_| STATEFUL_NAME,
     parts: &[
-        part(Part::Master, Some(Unmatched::Fails)),
-        part(Part::Worker, Some(Unmatched::Fails)),
-        part(Part::Fuse, None),
+        part(Part::Master, SELECTOR).mounting(Unmatched::Fails, &[]),
+        PartFacts {
+            resources: &["cpu"],
+            ..part(Part::Worker, SELECTOR).mounting(Unmatched::Fails, &[])
+        },
+        PartFacts {
+            resources: &[],
+            ..part(Part::Fuse, SELECTOR)
+        },
     ],
+    pods: PodFacts {
+        role: "vineyard",
+        infix: "",
+        has_pull_secrets: false,
+        has_metadata: true,
+    },
+    images: &["master", "worker", "fuse"],
+    values: &[
+        (
+            &["master.env", "worker.env", "fuse.env"],
+            Form::NoBareQuote,
+            On::ALL,
+        ),
+        (
+            &[
+                "master.imagePullPolicy",
+                "worker.imagePullPolicy",
+                "fuse.imagePullPolicy",
+            ],
+            Form::PullPolicy,
+            On::ALL,
+        ),
+    ],
+    ports,
     // Fluid raises the worker's limit to fit the cache.
     memory_tier: |_, _| None,
     mounts: MountFacts {
         count: 0,
-        reads_flags: false,
-        local_volume: None,
-        claim_volume: false,
-        secret_volume: None,
-        edits: MountEdits::None,
+        ..MountFacts::FIRST_ONLY
     },
-    operations: &[Kind::DataProcess],
+    operations: &[(Kind::DataProcess, On::ALL)],
     ignored: &[
-        ("disablePrometheus", REMOVE),
         (
-            "fuse.resources",
+            &["disablePrometheus", "master.options", "worker.options"],
+            REMOVE,
+            On::ALL,
+        ),
+        (
+            &["fuse.resources"],
             "FUSE pods get spec.master.resources, so set it there",
+            On::ALL,
         ),
         (
-            "master.endpoint",
+            &["master.endpoint"],
             "the built-in etcd is always used, so remove it",
+            On::ALL,
         ),
-        ("master.options", REMOVE),
-        ("worker.options", REMOVE),
         (
-            "worker.volumeMounts",
+            &["worker.volumeMounts"],
             "only the master can mount volumes, so remove it",
+            On::ALL,
         ),
     ],
-    synced: &["replicas", "fuse.cleanPolicy"],
-    rereads: false,
+    edits: EditFacts::syncing(&["replicas", "fuse.cleanPolicy"], None),
+    quirks: &[
+        (Quirk::CannotBeReferredTo, On::ALL),
+        (Quirk::LabelsWorkersWithName, On::ALL),
+        (Quirk::MasterGetsWorkerVolumes, On::ALL),
+        (Quirk::NeedsMemoryLevel, On::ALL),
+    ],
 };
+
+/// Each part's are those of one Service. In the nodes' network Fluid chooses them itself.
+fn ports(setup: &Setup<'_>) -> Vec<Vec<(Path, i64)>> {
+    let parts = [
+        (Part::Master, [("client", 2379), ("peer", 2380)]),
+        (Part::Worker, [("rpc", 9600), ("exporter", 9144)]),
+    ];
+    let read = parts
+        .iter()
+        .filter(|(part, _)| setup.value(&format!("{part}.networkMode")) == "ContainerNetwork");
+    let groups = read.map(|(part, ports)| {
+        Vec::from(ports.map(|(key, default)| {
+            let number = setup.value(&format!("{part}.ports.{key}")).as_i64();
+            (
+                Path::from(format!("spec.{part}.ports")).key(key),
+                number.unwrap_or(default),
+            )
+        }))
+    });
+    groups.collect()
+}

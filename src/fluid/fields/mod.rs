@@ -138,7 +138,8 @@ pub fn slips<'a>(
     let unknown = (fields.iter()).filter(|(name, _)| known.clone().all(|known| known != *name));
     let near =
         unknown.filter_map(|(name, value)| Some((name, value, nearest(name, known.clone())?)));
-    let (near, mut claims) = (Vec::from_iter(near), HashMap::<_, usize>::new());
+    let near: Vec<_> = near.collect();
+    let mut claims = HashMap::<_, usize>::new();
     for (.., meant) in &near {
         *claims.entry(*meant).or_default() += 1;
     }

@@ -46,8 +46,9 @@ impl Loader {
             if (is_filled || source.is_some_and(|volume| is_config(volume)))
                 && (filled_first.contains(&mount.name)
                     || !self.would_hide_files(mount, has_secrets))
+                && !self.is_taken(mount)
             {
-                self.inherit_mount(mount, layer);
+                self.add_mount(mount, layer);
             }
         }
         self.mounts.rotate_left(declared);
@@ -72,42 +73,45 @@ impl Loader {
 
     /// With the config files that the runtime itself mounts in the inherited component.
     pub fn for_runtime(&self, runtime: &CacheRuntime, class: &Blueprint) -> Cow<'_, Self> {
-        let mut loader = Cow::Borrowed(self);
-        let Some(component) = self.origin.as_ref().map(|origin| origin.component) else {
-            return loader;
+        let component = self.origin.as_ref().map(|origin| origin.component);
+        let Some((component, definition)) =
+            component.and_then(|own| Some((own, class.component(own)?)))
+        else {
+            return Cow::Borrowed(self);
         };
-        let Some(definition) = class.component(component) else {
-            return loader;
-        };
-        let (layer, has_secrets) = (
-            Layer::Component(component),
-            definition.mounts_secrets(component),
-        );
-        for mount in &runtime.component(component).volume_mounts {
-            let is_named = |volume: &&Named| volume.name == mount.name;
-            // Where both have a volume of this name, Fluid keeps the class's.
-            let volume = (runtime.spec.volumes.iter().find(is_named))
-                .filter(|volume| is_config(volume) && is_inheritable(volume))
-                .filter(|_| {
-                    !definition
-                        .template
-                        .spec
-                        .volumes
-                        .iter()
-                        .any(|v| is_named(&v))
-                });
-            if let Some(volume) = volume
-                && !loader.has_volume(&volume.name)
-                && !loader.would_hide_files(mount, has_secrets)
-                && loader.to_mut().inherit_mount(mount, layer)
+        let wanted = &runtime.component(component).volume_mounts;
+        if wanted.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let mut offered = by_name(runtime.spec.volumes.iter().rev());
+        // Where both have a volume of one name, Fluid keeps the class's.
+        for volume in definition
+            .template
+            .spec
+            .volumes
+            .iter()
+            .chain(self.volumes.iter().map(|(volume, _)| volume))
+        {
+            offered.remove(volume.name.as_str());
+        }
+        offered.retain(|_, volume| is_config(volume) && is_inheritable(volume));
+        // A tenant chooses how many there are, so each is compared only with the class's few.
+        let (mut loader, mut paths, layer) =
+            (self.clone(), HashSet::new(), Layer::Component(component));
+        for mount in wanted {
+            if let Some(volume) = offered.get(mount.name.as_str())
+                && !paths.contains(mount.path())
+                && !self.would_hide_files(mount, definition.mounts_secrets(component))
+                && !self.is_taken(mount)
+                && loader.add_mount(mount, layer)
             {
-                loader.to_mut().volumes.push((volume.clone(), layer));
+                loader.volumes.push(((*volume).clone(), layer));
+                offered.remove(mount.name.as_str());
+                paths.insert(mount.path());
             }
         }
-        if let Cow::Owned(loader) = &mut loader {
-            loader.redirect_resource_fields();
-        }
-        loader
+        loader.redirect_resource_fields();
+        Cow::Owned(loader)
     }
 
     fn inherit_identity(&mut self, pod: &PodSpec, layer: Layer) {
@@ -182,14 +186,16 @@ impl Loader {
         }
     }
 
+    fn is_taken(&self, mount: &Mount) -> bool {
+        mount.mount_path.is_empty()
+            || self.mounts.iter().any(|(present, from)| {
+                present.path() == mount.path()
+                    || *from == Layer::Class && present.name == mount.name
+            })
+    }
+
     /// Returns whether the loader now has the mount.
-    fn inherit_mount(&mut self, mount: &Mount, layer: Layer) -> bool {
-        let is_taken = self.mounts.iter().any(|(present, from)| {
-            present.path() == mount.path() || *from == Layer::Class && present.name == mount.name
-        });
-        if is_taken || mount.mount_path.is_empty() {
-            return false;
-        }
+    fn add_mount(&mut self, mount: &Mount, layer: Layer) -> bool {
         if let Some(variable) = self.missing_variables(mount).first() {
             self.notes.push(format!(
                 "loaders don't get the mount at {}; declare {} in {LOADER_CONTAINER}'s env",

@@ -19,6 +19,7 @@ use super::{
     blueprint::{Blueprint, ConfigMapMount, Dependencies},
     meta::DATA_OPERATIONS,
     names::LOADER_CONTAINER,
+    runtime::Part,
 };
 use crate::{
     k8s::{
@@ -41,6 +42,9 @@ pub enum Layer {
     Runtime,
     /// Set on one component of the runtime.
     Component(Component),
+    Part(Part),
+    /// One of the two annotations that stand in for a field.
+    Annotation,
 }
 
 impl fmt::Display for Layer {
@@ -52,6 +56,8 @@ impl fmt::Display for Layer {
             Self::Dataset => f.write_str("dataset"),
             Self::Runtime => f.write_str("runtime"),
             Self::Component(component) => write!(f, "runtime.{component}"),
+            Self::Part(part) => write!(f, "runtime.{part}"),
+            Self::Annotation => f.write_str("annotation"),
         }
     }
 }

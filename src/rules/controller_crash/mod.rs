@@ -1,20 +1,23 @@
 //! A spec that crashes or hangs one of Fluid's controllers, and so stops it for every tenant.
 
+mod migration;
 mod operation;
 mod runtime;
 
 use super::{
-    Check::{Change, State},
-    Checked, Context, Mode, Pair, Rule,
+    Check::{Change, State, Write},
+    Checked, Context, Mode, Pair, Rule, Setups,
 };
 use crate::{
     fluid::{
         Effect::Crashes,
         Problem,
+        cache_runtime::CacheRuntime,
+        class::Class,
+        object::Resource,
         operation::DataOperation,
         runtime::{Profile, Runtime},
     },
-    k8s::{opaque::Opaque, quantity::has_fractional_exponent},
     text::quote,
 };
 
@@ -22,33 +25,32 @@ pub static RULE: Rule = Rule {
     id: "controller-crash",
     default: Mode::Deny,
     checks: &[
-        &State(Crashes, runtime::of_runtime),
-        &State(Crashes, runtime::of_dataset),
+        &Setups(Crashes, runtime::faults),
+        &State(Crashes, runtime::lost_profile),
+        &State(Crashes, runtime::bad_reference),
         &State(Crashes, operation::alone),
         &State(Crashes, operation::shared_name),
-        &State(Crashes, operation::migrated_datasets),
         &Pair(Crashes, operation::on_thin),
         &Change(Crashes, operation::stops_waiting),
-        &State::<Runtime>(Crashes, |runtime, cx| {
-            unreadable_quantity(&runtime.spec.raw, cx)
-        }),
-        &State::<Profile>(Crashes, |profile, cx| {
-            unreadable_quantity(&profile.spec.raw, cx)
-        }),
-        &State::<DataOperation>(Crashes, |operation, cx| {
-            unreadable_quantity(&operation.spec.raw, cx)
-        }),
+        &State(Crashes, migration::typed_too_early),
+        &State(Crashes, migration::source),
+        &Write(Crashes, migration::start),
+        &State(Crashes, unparsable_quantity::<Class>),
+        &State(Crashes, unparsable_quantity::<CacheRuntime>),
+        &State(Crashes, unparsable_quantity::<Runtime>),
+        &State(Crashes, unparsable_quantity::<Profile>),
+        &State(Crashes, unparsable_quantity::<DataOperation>),
     ],
 };
 
 /// One object that Go can't read fails every list of its kind.
-fn unreadable_quantity(spec: &Opaque, cx: &mut Context<'_>) -> Checked {
-    if let Some((path, text)) = spec.find_quantity(has_fractional_exponent) {
+fn unparsable_quantity<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
+    if let Some((path, text)) = object.metadata().unparsable.as_deref() {
         let message = format!(
             "Fluid can't parse {}, which stops it from reading any object of this kind in the cluster; write a quantity such as 2Gi",
-            quote(&text)
+            quote(text)
         );
-        cx.report(Problem::new(format!("spec{path}"), message));
+        cx.report(Problem::new(path.clone(), message));
     }
     Ok(())
 }

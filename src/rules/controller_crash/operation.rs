@@ -1,21 +1,17 @@
 //! What crashes or hangs the dataset controller, which runs every data operation.
 
-use std::sync::Arc;
-
 use crate::{
     fluid::{
-        Effect::MayFail,
-        Key, Kind, Problem,
-        dataset::Dataset,
+        Kind, Problem,
+        engines::BEFORE_1_1,
         kind::View,
         operation::{DataOperation, Policy},
         runtime::Runtime,
     },
-    rules::{Checked, Context, Need, Venue, Which},
-    text::quote,
+    rules::{Checked, Context, Which},
 };
 
-const CRASHES: &str = "crashes Fluid's dataset controller for the whole cluster";
+pub(super) const CRASHES: &str = "crashes Fluid's dataset controller for the whole cluster";
 
 pub(super) fn alone(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
     let (kind, spec) = (operation.metadata.kind, &operation.spec);
@@ -40,15 +36,16 @@ pub(super) fn alone(operation: &DataOperation, cx: &mut Context<'_>) -> Checked 
         ));
     }
     // A Fluid that has CacheRuntime doesn't crash, and `dataload-never-runs` speaks for that.
+    // Nor has one whose DataProcess has a policy.
     if spec.policy == Policy::OnEvent
+        && kind != Kind::DataProcess
         && !(kind == Kind::DataLoad
             && cx
                 .runtime_kinds(&operation.target())?
                 .contains(&Kind::CacheRuntime))
     {
-        let message =
-            format!("OnEvent never starts a Job, and on v1.0.8 it {CRASHES}; use Once or Cron");
-        cx.report(Problem::new("spec.policy", message));
+        let message = format!("OnEvent never starts a Job, and it {CRASHES}; use Once or Cron");
+        cx.report(Problem::new("spec.policy", message).only(BEFORE_1_1));
     }
     Ok(())
 }
@@ -68,7 +65,6 @@ pub(super) fn shared_name(operation: &DataOperation, cx: &mut Context<'_>) -> Ch
                 .judge
                 .facts
                 .one(kind, &key)?
-                .or(known)
                 .as_deref()
                 .is_some_and(clashes)
         {
@@ -102,57 +98,6 @@ pub(super) fn stops_waiting(
             "removing this while the {kind} waits {CRASHES}; delete the {kind} and create it again"
         );
         cx.report(Problem::new("spec.runAfter", message));
-    }
-    Ok(())
-}
-
-pub(super) fn migrated_datasets(migration: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    if migration.metadata.kind != Kind::DataMigrate || migration.is_finished() {
-        return Ok(());
-    }
-    let target = migration.target();
-    let is_bound = |dataset: &Arc<Dataset>| dataset.is_bound();
-    // Files may hold only part of a system, unless they show what has been set up.
-    let absence_counts = |cx: &Context<'_>| -> Result<bool, Need> {
-        Ok(!matches!(cx.judge.venue, Venue::Files(_))
-            || cx.beside(Kind::Dataset, &target)?.iter().any(is_bound))
-    };
-    if !migration.spec.runtime_type.is_empty()
-        && cx.is_missing(Kind::Dataset, &target)?
-        && absence_counts(cx)?
-    {
-        let message = format!(
-            "while the Dataset doesn't exist, on v1.0.8 this {CRASHES}; remove it, since Fluid finds the type itself"
-        );
-        cx.report(Problem::new("spec.runtimeType", message));
-    }
-    let Some((path, source)) = migration
-        .datasets()
-        .nth(1)
-        .filter(|(_, source)| !source.namespace.is_empty())
-    else {
-        return Ok(());
-    };
-    let key = Key::new(&source.namespace, &source.name);
-    let message = format!(
-        "if no JuiceFSRuntime has set up {} when the copy starts, this {CRASHES}; apply it once that Dataset is Bound on JuiceFS, or use externalStorage",
-        quote(&key.to_string())
-    );
-    let problem = Problem::new(format!("spec.{}", path.join(".")), message).about(key.to_string());
-    let runtime = cx.judge.facts.one::<Runtime>(Kind::JuiceFSRuntime, &key)?;
-
-    // Helm applies a DataMigrate before both of its Datasets.
-    let may_follow = migration.metadata.is_in_release()
-        && !cx
-            .peek(Kind::Dataset, &target, Which::Expected)?
-            .as_ref()
-            .is_some_and(is_bound);
-    match runtime {
-        Some(runtime) if runtime.is_installed() || cx.is_judged_too(&runtime.metadata) => {}
-        None if !cx.runtime_kinds(&key)?.is_empty() || !may_follow && absence_counts(cx)? => {
-            cx.report(problem);
-        }
-        _ => cx.report(problem.at_most(MayFail)),
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ const CLASS: &str = "runtime.json and new loaders follow the new class, but pods
 const CONFIG: &str = "this only rewrites runtime.json; restart the pods that read it at start";
 const TIERS: &str =
     "this rewrites runtime.json, but not the pods' volumes; recreate the runtime to apply it";
-const METADATA: &str =
+pub(super) const METADATA: &str =
     "only new pods get this; run `fluid-admission audit --fix` to update running ones";
 const PULL_SECRETS: &str =
     "only new pods get this, since a running pod's can't change; delete those that need it";
@@ -139,7 +139,7 @@ fn report_patched(
     for problem in problems(path, edits) {
         if runtime.metadata.annotations.skips_patches() {
             cx.report(Problem::new(problem.path, TEMPLATE));
-        } else {
+        } else if problem.message != METADATA || !cx.judge.policy.has_sync {
             cx.report(problem.at_most(Works));
         }
     }

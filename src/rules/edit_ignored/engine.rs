@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::cache_runtime::METADATA;
 use crate::{
     fluid::{
+        Effect::Works,
         Kind, Problem,
         dataset::{Dataset, Mount, READ_ONLY},
-        engines::{Engine, MountEdits, Setup},
+        engines::{Engine, MountEdits, Quirk, Setup, each_path},
         operation::{DataOperation, Policy},
         runtime::{Part, Profile, Runtime},
         tiers::Level,
+        version::On,
     },
+    k8s::pod_metadata::Section,
     rules::{Checked, Context},
     text::list,
 };
@@ -19,52 +23,94 @@ use crate::{
 const SECTIONS: &[&str] = &["master", "worker", "fuse", "juicefsVersion"];
 
 pub(super) fn runtime(old: &Runtime, new: &Runtime, cx: &mut Context<'_>) -> Checked {
-    let Some(Setup { engine, .. }) = Setup::of(new) else {
+    let Some(setup @ Setup { engine, .. }) = Setup::of(new) else {
         return Ok(());
     };
     if !old.is_installed() {
-        cx.report_all(remembered(old, new));
+        cx.report_all(remembered(engine, old, new));
         return Ok(());
     }
-    let ignored = engine.ignored.iter().map(|(path, _)| path);
-    let others: Vec<_> = engine
-        .synced
-        .iter()
-        .chain(ignored)
-        .chain([&"worker.replicas"])
-        .collect();
+    let mut others: Vec<_> = each_path(engine.ignored).map(|(path, ..)| path).collect();
+    others.extend(
+        engine
+            .edits
+            .synced
+            .iter()
+            .chain([&"worker.replicas"])
+            .map(ToString::to_string),
+    );
     for path in old.spec.raw.changes(&new.spec.raw, SECTIONS) {
         let section = path.split('.').next().unwrap_or_default();
         let is_written_back = path == "worker.resources" && only_memory_requests_differ(old, new);
-        if !is_written_back
-            && !others
-                .iter()
-                .any(|other| **other == path || **other == section)
+        if is_delivered(old, new, &path, cx) && !engine.edits.synced.contains(&path.as_str()) {
+            let is_late = path.ends_with("podMetadata") && !cx.judge.policy.has_sync;
+            cx.report_all(
+                is_late.then(|| Problem::new(format!("spec.{path}"), METADATA).at_most(Works)),
+            );
+            continue;
+        }
+        let unsynced = engine.edits.unsynced.iter().find(|(own, _)| *own == path);
+        if unsynced.is_some()
+            || !is_written_back
+                && !others
+                    .iter()
+                    .any(|other| *other == path || other == section)
         {
             let message = format!(
                 "Fluid reads this only when it sets {} up, so no pod will get it; recreate the runtime to apply it",
                 engine.name
             );
-            cx.report(Problem::new(format!("spec.{path}"), message));
+            cx.report(
+                Problem::new(format!("spec.{path}"), message)
+                    .only(unsynced.map_or(On::ALL, |(_, on)| *on)),
+            );
+        } else if ["fuse.options", "worker.options", "tieredstore"].contains(&path.as_str()) {
+            cx.report_all(unseen(&setup, format!("spec.{path}")));
         }
     }
     Ok(())
 }
 
-/// Fluid keeps some fields from when it first saw a runtime, which is when it adds its finalizer.
-fn remembered(old: &Runtime, new: &Runtime) -> Option<Problem> {
-    let path = match new.metadata.kind {
-        Kind::AlluxioRuntime | Kind::EFCRuntime => "tieredstore",
-        Kind::ThinRuntime => "profileName",
-        _ => return None,
+/// Whether the webhook gives this edit to new pods. What is taken out stays in Fluid's template.
+fn is_delivered(old: &Runtime, new: &Runtime, path: &str, cx: &Context<'_>) -> bool {
+    let only_adds = || {
+        Section::ALL.into_iter().all(|section| {
+            let [old, new] = [old, new].map(|runtime| {
+                runtime
+                    .spec
+                    .raw
+                    .at(&format!("{path}.{}", section.name()))
+                    .value()
+            });
+            old.as_object()
+                .into_iter()
+                .flatten()
+                .all(|(key, _)| new.get(key).is_some())
+        })
     };
+    cx.judge.policy.patches_all_engines
+        && !new.metadata.annotations.skips_patches()
+        && (path.ends_with("imagePullSecrets") || path.ends_with("podMetadata") && only_adds())
+}
+
+/// The mount point in the command has the namespace and the name, so a `-o` in those hides the options.
+fn unseen(setup: &Setup<'_>, field: String) -> Vec<Problem> {
+    let own = &setup.runtime.metadata;
+    let message = "Fluid can't see this edit, because the name or namespace has \"-o\" in it (Fluid issue 6282); recreate the runtime to apply it";
+    setup.given(Quirk::ComparesMountCommand, || {
+        own.key()
+            .to_string()
+            .contains("-o")
+            .then(|| Problem::new(field, message))
+    })
+}
+
+/// Fluid keeps some fields from when it first saw a runtime, which is when it adds its finalizer.
+fn remembered(engine: &Engine, old: &Runtime, new: &Runtime) -> Option<Problem> {
+    let path = engine.edits.remembered?;
     let message = "Fluid goes on using the value that it first saw, until its controller restarts; recreate the runtime to apply this";
-    let is_known = old
-        .metadata
-        .finalizers
-        .iter()
-        .any(|finalizer| finalizer.contains("-controller-finalizer"));
-    (is_known && old.spec.raw.get(path) != new.spec.raw.get(path))
+
+    (old.metadata.is_taken_up() && old.spec.raw.get(path) != new.spec.raw.get(path))
         .then(|| Problem::new(format!("spec.{path}"), message))
 }
 
@@ -104,9 +150,23 @@ pub(super) fn dataset(old: &Dataset, new: &Dataset, cx: &mut Context<'_>) -> Che
         else {
             continue;
         };
-        for field in
-            Engine::of(runtime.metadata.kind).map_or_else(Vec::new, |engine| lost(engine, old, new))
-        {
+        let Some(setup) = Setup::of(&runtime) else {
+            continue;
+        };
+        let options = [old, new].map(|dataset| {
+            dataset
+                .spec
+                .mounts
+                .first()
+                .map(|mount| (&mount.mount_point, &mount.options))
+        });
+        if options[0] != options[1] {
+            cx.report_all(unseen(&setup, "spec.mounts[0]".into()));
+        }
+        if old.spec.shared_options != new.spec.shared_options {
+            cx.report_all(unseen(&setup, "spec.sharedOptions".into()));
+        }
+        for field in lost(setup.engine, old, new) {
             let message = format!(
                 "the {} is already set up, and won't get this edit; recreate the Dataset and the runtime to apply it",
                 runtime.metadata.kind
@@ -143,7 +203,7 @@ fn lost(engine: &Engine, old: &Dataset, new: &Dataset) -> Vec<String> {
                 .map(|mount| (mount.place(), mount))
                 .collect();
             let is_native = |mount: &&Mount| mount.is_native();
-            gains_secret
+            gains_secret && engine.mounts.secret_volume.is_some()
                 || b.mounts
                     .iter()
                     .any(|mount| before.get(&mount.place()).is_some_and(|old| *old != mount))

@@ -3,7 +3,7 @@
 use super::{Judge, Need};
 use crate::{
     fluid::{
-        Effect, Kind, Problem,
+        Effect, Kind, Problem, Timing,
         meta::{ACCEPT, Metadata},
         object::Object,
         version::On,
@@ -21,6 +21,8 @@ pub struct Context<'a> {
     pub(super) effect: Effect,
     pub(super) on: On,
     pub(super) may_deny: bool,
+    /// Whether the write is Fluid's own step towards a set-up, and the check looks for a crash.
+    pub is_set_up: bool,
     /// The kind whose controller would fail. In a pair, that may be the other object's.
     pub(super) actor: Kind,
     /// The stored objects that the check has read with [`Self::get`].
@@ -45,7 +47,10 @@ impl Context<'_> {
     }
 
     /// Reports even a problem of a field that couldn't be read.
-    pub fn report_of_unread(&mut self, problem: Problem) {
+    pub fn report_of_unread(&mut self, mut problem: Problem) {
+        if self.is_set_up && problem.timing == Timing::Now {
+            problem.timing = Timing::Held;
+        }
         self.problems
             .push(problem.at_most(self.effect).only(self.on));
     }

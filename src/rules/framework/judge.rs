@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     Facts, Finding, Mode, Need, Policy, Rule, Verdict,
-    trial::{Purpose, Trial},
+    trial::{Purpose, Trial, capped},
     weigh::{Case, weigh},
 };
 use crate::{
@@ -77,12 +77,23 @@ impl Judge<'_> {
     /// The verdict on a problem that was found outside the registry's checks, as one in a file's
     /// text is. The problem must say its effect.
     pub fn weigh(&self, rule: &Rule, subject: &Metadata, problem: Problem) -> Option<Finding> {
+        self.weigh_all(rule, subject, [problem]).pop()
+    }
+
+    /// As [`Self::weigh`], and keeps only as many findings as one check may have.
+    pub fn weigh_all(
+        &self,
+        rule: &Rule,
+        subject: &Metadata,
+        problems: impl IntoIterator<Item = Problem>,
+    ) -> Vec<Finding> {
         let case = Case {
             is_diagnosis: matches!(self.venue, Venue::Cluster { .. }),
             is_observed: self.observes(&subject.namespace) == Ok(true),
             ..Case::new(self, rule, subject, &[])
         };
-        weigh(rule, problem, self.policy, &case)
+        let problems = problems.into_iter();
+        capped(problems.filter_map(|problem| weigh(rule, problem, self.policy, &case)))
     }
 
     /// Whether the namespace is labelled so that only a crash is denied there.
@@ -104,7 +115,10 @@ impl Judge<'_> {
     fn run(&self, object: &Object, occasion: Occasion<&Object>, purpose: Purpose) -> Verdict {
         // Nothing may hold up a deletion, and one of Fluid's write-backs changes nothing.
         let is_exempt = object.metadata().is_terminating() || occasion == Occasion::Update(object);
-        let mut verdict = Verdict::default();
+        let (mut verdict, is_set_up) = (
+            Verdict::default(),
+            matches!(self.venue, Venue::Admission) && self.is_set_up(object, occasion),
+        );
         for rule in RULES
             .iter()
             .filter(|rule| self.policy.modes.of(rule) != Mode::Off)
@@ -115,6 +129,7 @@ impl Judge<'_> {
                 occasion,
                 purpose,
                 is_exempt,
+                is_set_up,
                 rule,
                 on: On::ALL,
                 verdict: &mut verdict,

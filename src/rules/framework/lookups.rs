@@ -9,13 +9,13 @@ use crate::{
         cache_runtime::CacheRuntime,
         class::Class,
         dataset::Dataset,
+        engines::{Engine, Quirk},
         kind::View,
         live::Bare,
         meta::SKIP,
         object::{Object, Resource},
         runtime::Runtime,
     },
-    mutate::Running,
     text::{nearest, quote},
 };
 
@@ -163,19 +163,37 @@ impl Context<'_> {
         Ok(kinds)
     }
 
+    /// What is wrong with a reference whose source has an engine that can't be referred to.
+    pub fn unusable_source(&self, dataset: &Dataset) -> Result<Option<Problem>, Need> {
+        let Some((source, field)) = dataset.sound_source() else {
+            return Ok(None);
+        };
+        for (kind, _) in
+            Engine::all().filter(|(_, engine)| engine.quirk(Quirk::CannotBeReferredTo).is_some())
+        {
+            let is_suspect = self.is_set_up || self.runtime_kinds(&source)? == [kind];
+            if is_suspect
+                && self
+                    .judge
+                    .facts
+                    .object(kind, &source)?
+                    .is_some_and(|runtime| !runtime.metadata().is_terminating())
+            {
+                let message = format!(
+                    "Fluid can't refer to a Dataset on a {kind}, and trying hangs its Thin controller for the whole cluster; use the source's own claim"
+                );
+                return Ok(Some(Problem::new(field, message)));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn class_of(&mut self, runtime: &CacheRuntime) -> Found<Class> {
         self.get(Kind::CacheRuntimeClass, &runtime.class_key())
     }
 
     pub fn users_of(&self, class: &Class) -> Listed<CacheRuntime> {
         self.dependants(Kind::CacheRuntime, &class.metadata.key())
-    }
-
-    /// The CacheRuntime of a component pod.
-    pub fn runtime_of(&mut self, pod: &Running<'_>) -> Found<CacheRuntime> {
-        pod.target().map_or(Ok(None), |target| {
-            self.get(Kind::CacheRuntime, &target.runtime)
-        })
     }
 
     /// Whether a new pod in the namespace gets nothing from the webhook.

@@ -14,6 +14,8 @@ mod lookups;
 mod pair;
 mod policy;
 mod rule;
+mod set_up;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod trial;

@@ -223,7 +223,11 @@ fn with_needed<A: Needs<B>, B: Resource>(
         return Ok(());
     };
     for kind in Kind::with_view(B::VIEW) {
-        if let Some(known) = cx.peek::<B>(kind, &key, A::LOOKUP)? {
+        // A stale copy could let a crash through, and no later write would stop it.
+        let is_live = cx.is_set_up && !kind.is_runtime();
+        if let Some(known) =
+            cx.peek::<B>(kind, &key, if is_live { Which::Current } else { A::LOOKUP })?
+        {
             let mut problems = confirmed(&*known, |b, cx| faults(a, b, cx), cx)?;
             // With two runtimes of one name, there is no telling which will serve.
             if kind.is_runtime()

@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use super::Rule;
 use crate::{
-    fluid::{installation::Installation, version::Version},
+    fluid::{
+        Kind,
+        installation::Installation,
+        version::{On, Version},
+    },
     rules::RULES,
     text::quote,
 };
@@ -18,6 +22,19 @@ pub struct Policy {
     /// With this, only what would be newly wrong on that Fluid is reported.
     pub upgrade_to: Option<Version>,
     pub patches_all_engines: bool,
+    /// Whether `sync` keeps running pods up to date.
+    pub has_sync: bool,
+}
+
+impl Policy {
+    /// Whether something may be so on the Fluid that acts on this kind.
+    pub fn may_hold(&self, on: On, kind: Kind) -> bool {
+        self.fluid
+            .version(kind)
+            .releases()
+            .iter()
+            .any(|release| on.has(*release))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,6 +28,7 @@ pub struct Trial<'a> {
     pub(super) occasion: Occasion<&'a Object>,
     pub(super) purpose: Purpose,
     pub(super) is_exempt: bool,
+    pub(super) is_set_up: bool,
     pub(super) rule: &'static Rule,
     pub(super) on: On,
     pub(super) verdict: &'a mut Verdict,
@@ -45,14 +46,16 @@ impl<'a> Trial<'a> {
         effect: Effect,
         check: impl Fn(&T, &mut Context<'_>) -> Checked,
     ) {
+        // Nothing excuses a crash that is about to happen.
+        let is_held = self.holds(effect);
         let Some((view, old)) = self
             .views::<T>()
-            .filter(|_| self.is_judging() && !self.is_exempt)
+            .filter(|_| self.is_judging() && (is_held || !self.is_exempt))
         else {
             return;
         };
         let (mut now, _) = self.attempt(effect, |cx| check(view, cx));
-        if let Some(old) = old.filter(|_| !now.problems.is_empty()) {
+        if let Some(old) = old.filter(|_| !is_held && !now.problems.is_empty()) {
             let (before, true) = self.attempt(effect, |cx| check(old, cx)) else {
                 return;
             };
@@ -140,6 +143,10 @@ impl<'a> Trial<'a> {
         }
     }
 
+    fn holds(&self, effect: Effect) -> bool {
+        self.is_set_up && effect == Effect::Crashes
+    }
+
     fn is_judging(&self) -> bool {
         self.purpose != Purpose::Repair && !matches!(self.occasion, Occasion::Delete)
     }
@@ -175,6 +182,7 @@ impl<'a> Trial<'a> {
             effect,
             on: self.on,
             may_deny: may_deny(self.rule, effect, self.judge.policy),
+            is_set_up: self.holds(effect),
             actor: self.object.kind(),
             grounds: Vec::new(),
             partners: Vec::new(),
@@ -244,7 +252,7 @@ fn keep_worst_version(problems: &mut Vec<Problem>, exists: impl Fn(&Problem) -> 
 }
 
 /// Each severity has its own room, so that no denial is lost among warnings.
-fn capped(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
+pub(super) fn capped(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
     let (mut kept, mut counts) = (Vec::new(), HashMap::<_, usize>::new());
     for finding in findings {
         let count = counts.entry(finding.severity).or_default();

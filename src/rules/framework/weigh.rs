@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::{Acceptance, Finding, Judge, Mode, Policy, Rule, Severity, Venue};
 use crate::fluid::{
     Effect, Kind, Problem, Timing,
-    meta::{ACCEPT, Metadata, SKIP},
+    meta::{ACCEPT, Batch, Metadata, SKIP},
     object::Object,
     version::{Release, Version},
 };
@@ -51,10 +51,15 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// Whether the release that is being applied may yet create or change an object of this kind.
-    /// Helm applies the kinds that it doesn't know in alphabetical order.
+    /// Whether the batch that is being applied may yet create an object of this kind.
     fn may_come_later(&self, kind: Kind) -> bool {
-        kind.name() >= self.subject.kind.name()
+        match self.subject.batch() {
+            // It applies the kinds that it doesn't know in alphabetical order.
+            Some(Batch::Helm(..)) => kind.name() >= self.subject.kind.name(),
+            // They try each object against the stored ones before they apply any.
+            Some(Batch::Flux(..) | Batch::Argo(_)) => self.is_admission,
+            None => false,
+        }
     }
 
     /// A Dataset and its runtime speak for each other. Any other object speaks only for its own fields.
@@ -65,12 +70,24 @@ impl<'a> Case<'a> {
         })
     }
 
-    fn may_be_corrected(&self) -> bool {
-        self.grounds.iter().map(Object::metadata).any(|other| {
-            self.subject.shares_release(other)
-                && !other.is_terminating()
-                && (self.is_update || self.may_come_later(other.kind))
-        })
+    /// The batch that may yet correct the object that a problem rests on.
+    fn correcting_batch(&self, effect: Effect) -> Option<Batch<'a>> {
+        let batch = self.subject.batch()?;
+        let is_helm = matches!(batch, Batch::Helm(..));
+        // A crash can be left to the hold on the set-up of a runtime that is yet to be created.
+        if effect == Effect::Crashes
+            && (is_helm || self.is_update || !self.subject.kind.is_runtime())
+        {
+            return None;
+        }
+        let mut grounds = self.grounds.iter().map(Object::metadata);
+        grounds
+            .any(|other| {
+                other.batch() == Some(batch)
+                    && !other.is_terminating()
+                    && (is_helm && self.is_update || self.may_come_later(other.kind))
+            })
+            .then_some(batch)
     }
 }
 
@@ -122,15 +139,15 @@ pub fn weigh(
                 .insert_str(0, "if the runtime is recreated: ");
             (problem.effect, is_grave) = (Effect::MayFail, false);
         }
-        Timing::UntilCreated(kind)
-            if case.is_admission && case.subject.is_in_release() && case.may_come_later(kind) =>
-        {
+        Timing::UntilCreated(kind) if case.is_admission && case.may_come_later(kind) => {
             is_grave = false;
         }
-        _ if is_grave && !stops_all && case.may_be_corrected() => {
-            problem
-                .message
-                .insert_str(0, "unless the rest of this Helm release corrects it: ");
+        Timing::Held => {}
+        _ if is_grave && let Some(batch) = case.correcting_batch(problem.effect) => {
+            problem.message.insert_str(
+                0,
+                &format!("unless the rest of this {} corrects it: ", batch.noun()),
+            );
             is_grave = false;
         }
         _ => {}
@@ -155,7 +172,9 @@ pub fn weigh(
     if would_deny {
         problem.message.insert_str(0, "this would be denied: ");
     }
-    if severity == Severity::Deny {
+    if severity == Severity::Deny && problem.timing == Timing::Held {
+        problem.message += ". Fluid is held back until then";
+    } else if severity == Severity::Deny {
         name_grounds(&mut problem, case);
     }
     if is_asked_to_accept && severity != Severity::Accepted {

@@ -1,5 +1,6 @@
 //! A data operation that Fluid can't turn into a Job that does its work.
 
+mod load;
 mod migrate;
 mod process;
 
@@ -8,8 +9,9 @@ use crate::{
     fluid::{
         Effect::{MayFail, NeverWorks},
         Kind, Problem,
-        dataset::Dataset,
-        operation::DataOperation,
+        engines::FROM_1_1,
+        operation::{DataOperation, Policy},
+        version::{On, Release},
     },
     k8s::pod::Resources,
     text::quote,
@@ -21,7 +23,7 @@ pub static RULE: Rule = Rule {
     checks: &[
         &State(NeverWorks, alone),
         &State(NeverWorks, waits_for_ever),
-        &State(MayFail, jindo_root),
+        &State(MayFail, load::targets),
     ],
 };
 
@@ -29,55 +31,65 @@ fn alone(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
     cx.report_all(match operation.metadata.kind {
         Kind::DataProcess => process::faults(operation),
         Kind::DataMigrate => migrate::faults(operation),
-        _ => empty_paths(operation),
+        _ => load::empty_paths(operation),
     });
     cx.report_all(over_limits(operation));
     // A DataLoad's is reported by `dataload-never-runs`.
     if operation.metadata.kind != Kind::DataLoad {
         cx.report_all(operation.schedule_problem());
     }
+    // Up to v1.0.8 it is a crash, except for a DataProcess, which has no policy there.
+    if operation.spec.policy == Policy::OnEvent && operation.metadata.kind != Kind::DataLoad {
+        let on = if operation.metadata.kind == Kind::DataProcess {
+            On::ALL
+        } else {
+            FROM_1_1
+        };
+        cx.report(
+            Problem::new(
+                "spec.policy",
+                "OnEvent never starts a Job; use Once or Cron",
+            )
+            .only(on),
+        );
+    }
     Ok(())
 }
 
 fn over_limits(operation: &DataOperation) -> impl Iterator<Item = Problem> {
-    ["resources", "processor.script.resources"]
-        .into_iter()
-        .filter_map(|path| {
-            let Resources { limits, requests } =
-                serde_json::from_str(operation.spec.raw.at(path).text()).ok()?;
-            let (name, _) = requests
-                .iter()
-                .find(|(name, request)| limits.get(*name).is_some_and(|limit| *request > limit))?;
-            let message = format!(
-                "the request for {} is above its limit, so no Job is created; raise the limit",
-                quote(name)
-            );
-            Some(Problem::new(format!("spec.{path}.requests"), message))
-        })
-}
-
-fn empty_paths(load: &DataOperation) -> Vec<Problem> {
-    let empty = load
-        .spec
-        .target
-        .iter()
-        .enumerate()
-        .filter(|(_, target)| target.path.is_empty());
-    let message = "with an empty path no Job is created; write / for the whole Dataset";
-    empty
-        .map(|(i, _)| Problem::new(format!("spec.target[{i}].path"), message))
-        .collect()
+    [
+        ("resources", On::ALL),
+        ("processor.script.resources", On::since(Release::V1_0_2)),
+    ]
+    .into_iter()
+    .filter_map(|(path, on)| {
+        let Resources { limits, requests } =
+            serde_json::from_str(operation.spec.raw.at(path).text()).ok()?;
+        let (name, _) = requests
+            .iter()
+            .find(|(name, request)| limits.get(*name).is_some_and(|limit| *request > limit))?;
+        let message = format!(
+            "the request for {} is above its limit, so no Job is created; raise the limit",
+            quote(name)
+        );
+        Some(Problem::new(format!("spec.{path}.requests"), message).only(on))
+    })
 }
 
 fn waits_for_ever(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    /// Bounds the reads, and ends a loop that this operation only leads into.
-    const LONGEST_CHAIN: usize = 16;
-    let own = operation.metadata.id();
-    let mut next = operation.predecessor();
-    let mut chain = Vec::new();
-    while let Some((kind, key)) = next.take_if(|id| {
-        *id != own && id.1.namespace == own.1.namespace && chain.len() < LONGEST_CHAIN
-    }) {
+    /// Each link of a ring is read live.
+    const LONGEST_CHAIN: usize = 128;
+    let (own, mut next, mut chain) = (operation.metadata.id(), operation.predecessor(), Vec::new());
+    while let Some((kind, key)) =
+        next.take_if(|id| *id != own && id.1.namespace == own.1.namespace && !chain.contains(id))
+    {
+        if chain.len() == LONGEST_CHAIN {
+            let message = format!(
+                "more than {LONGEST_CHAIN} operations come before this one, which is too many to see whether they wait for it in turn; shorten the chain"
+            );
+            cx.report(Problem::new("spec.runAfter", message).at_most(MayFail));
+            return Ok(());
+        }
         let before = cx.peek::<DataOperation>(kind, &key, Which::Known)?;
         next = before
             .filter(|before| before.status.phase != "Complete")
@@ -88,12 +100,14 @@ fn waits_for_ever(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
         return Ok(());
     }
     for (kind, key) in &chain {
-        if cx
-            .get::<DataOperation>(*kind, key)?
-            .is_none_or(|before| before.spec.run_after.is_none())
-        {
+        let before = cx.judge.facts.one::<DataOperation>(*kind, key)?;
+        if before.is_none_or(|before| before.spec.run_after.is_none()) {
             return Ok(());
         }
+    }
+    // A batch may yet change the next one.
+    if let Some((kind, key)) = chain.first() {
+        cx.get::<DataOperation>(*kind, key)?;
     }
     let cause = if chain.is_empty() {
         "it waits for itself"
@@ -103,21 +117,6 @@ fn waits_for_ever(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
     let message =
         format!("{cause}, so it stays Pending for ever; name an operation that can finish first");
     cx.report(Problem::new("spec.runAfter", message));
-    Ok(())
-}
-
-fn jindo_root(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
-    let key = load.target();
-    if load.metadata.kind == Kind::DataLoad
-        && load.spec.target.is_empty()
-        && cx.runtime_kinds(&key)?.contains(&Kind::JindoRuntime)
-        && cx
-            .peek::<Dataset>(Kind::Dataset, &key, Which::Expected)?
-            .is_some_and(|dataset| dataset.spec.mounts.len() > 1)
-    {
-        let message = "with no target, Jindo is reported to fail on a Dataset with several mounts (Fluid issue 4439); list each mount's path here";
-        cx.report(Problem::new("spec.target", message));
-    }
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     fluid::{
-        Problem,
+        Problem, image,
         operation::{DataOperation, Script},
     },
     k8s::pod::{Mount, Named, PodSpec},
@@ -35,7 +35,11 @@ fn of_script(process: &DataOperation, script: &Script) -> Vec<Problem> {
     let mut problems = mounts(process, &script.volumes, "script-cm-vol", list);
     if script.image_tag.is_empty() {
         let message = "Fluid always joins image and imageTag with ':', so without this no Job is created; put the tag here, and not in image";
-        problems.push(Problem::new(format!("{SCRIPT}.imageTag"), message));
+        problems.push(image::with_tag_moved(
+            Problem::new(format!("{SCRIPT}.imageTag"), message),
+            &script.image,
+            "",
+        ));
     } else if script.image.is_empty() {
         problems.push(Problem::new(
             format!("{SCRIPT}.image"),

@@ -4,24 +4,19 @@ mod pods;
 mod thin;
 mod values;
 
-use super::{Check::State, Mode, Only, Pair, Rule, Setups};
+use super::{Check::State, Mode, Pair, Rule, Setups};
 use crate::fluid::{
     Effect::{MayFail, NeverWorks},
     Problem,
     engines::Setup,
-    version::{On, Release},
 };
-use crate::k8s::path::Path;
+use crate::k8s::{opaque::Opaque, path::Path};
 
 pub static RULE: Rule = Rule {
     id: "runtime-invalid",
     default: Mode::Deny,
     checks: &[
         &Setups(NeverWorks, faults),
-        &Only(
-            On::until(Release::V1_0_8),
-            Setups(NeverWorks, pods::on_older_fluid),
-        ),
         &State(NeverWorks, thin::of_profile),
         &State(MayFail, values::clean_policy),
         &Pair(NeverWorks, thin::without_profile),
@@ -29,8 +24,10 @@ pub static RULE: Rule = Rule {
 };
 
 fn faults(setup: &Setup<'_>) -> Vec<Problem> {
+    let own = values::of_spec(setup.engine, &setup.runtime.spec.raw, &Opaque::default());
     [
-        values::of_spec(setup.kind(), &setup.runtime.spec.raw),
+        own,
+        values::ports(setup),
         pods::faults(setup),
         thin::faults(setup),
     ]

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 use super::fails;
 use crate::{
     fluid::{
-        Kind, Problem,
-        engines::{PartFacts, Setup},
+        Problem,
+        engines::{BEFORE_1_1, PartFacts, Quirk, Setup},
         runtime::Part,
+        version::On,
     },
+    k8s::{path::Path, pod::Resources},
     text::quote,
 };
 
@@ -16,63 +18,91 @@ pub(super) fn faults(setup: &Setup<'_>) -> Vec<Problem> {
     let (spec, mut problems) = (setup.spec(), Vec::new());
     for facts in setup.engine.parts {
         problems.extend(over_limits(setup, facts));
-        if !merges_volumes(setup, facts.part) {
-            problems.extend(repeated_volumes(setup, facts));
-        }
+        problems.extend(zero_limits(setup, facts));
+        let on = setup
+            .engine
+            .quirk(Quirk::WorkerRepeatsVolumes)
+            .filter(|_| facts.part == Part::Worker);
+        problems.extend(
+            repeated_volumes(setup, facts)
+                .into_iter()
+                .map(|problem| problem.only(on.unwrap_or_default())),
+        );
     }
-    match setup.kind() {
-        Kind::VineyardRuntime => problems.extend(of_vineyard(setup)),
-        Kind::JindoRuntime
-            if spec.part(Part::Master).disabled && !spec.part(Part::Worker).disabled =>
-        {
-            problems.push(fails(
+    problems.extend(setup.given(Quirk::MasterGetsWorkerVolumes, || of_shared_volumes(setup)));
+    problems.extend(setup.given(Quirk::KeepsTolerationSeconds, || timed_tolerations(setup)));
+    problems.extend(setup.given(Quirk::NeedsMasterForWorkers, || {
+        (spec.part(Part::Master).disabled && !spec.part(Part::Worker).disabled).then(|| {
+            fails(
                 "spec.master.disabled",
                 "the workers would have no master",
                 "disable both, or neither",
-            ));
-        }
-        _ => {}
-    }
+            )
+        })
+    }));
+    problems.extend(setup.given(Quirk::HasNoWorkers, || {
+        spec.part(Part::Worker).enabled.then(|| {
+            fails(
+                "spec.worker.enabled",
+                "with this set, Fluid waits for workers that it never creates",
+                "remove spec.worker",
+            )
+        })
+    }));
     problems
 }
 
-/// What fails on v1.0.8 and works on later versions.
-pub(super) fn on_older_fluid(setup: &Setup<'_>) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    for facts in setup.engine.parts {
-        let (part, spec) = (facts.part, setup.spec().part(facts.part));
-        if merges_volumes(setup, part) {
-            problems.extend(repeated_volumes(setup, facts));
+/// A chart that has a default limit of 0 keeps it wherever the spec sets none.
+fn zero_limits(setup: &Setup<'_>, facts: &PartFacts) -> Vec<Problem> {
+    let (part, spec) = (facts.part, setup.spec().part(facts.part));
+    let Resources { limits, requests } = &spec.resources;
+    let on = match setup.engine.quirk(Quirk::FillsInLimits) {
+        Some(on) if !limits.is_empty() && !spec.disabled => on,
+        None if facts.needs_memory_limit && part == Part::Fuse && limits.contains_key("memory") => {
+            BEFORE_1_1
         }
-        let limits = &spec.resources.limits;
-        let fills_in_zero = match setup.kind() {
-            Kind::AlluxioRuntime => part == Part::Fuse && limits.contains_key("memory"),
-            kind => kind == Kind::JindoRuntime && !limits.is_empty() && !spec.disabled,
-        };
-        for name in ["cpu", "memory"]
-            .into_iter()
-            .filter(|name| fills_in_zero && !limits.contains_key(*name))
-        {
-            if spec
-                .resources
-                .requests
-                .get(name)
+        _ => return Vec::new(),
+    };
+    let names = ["cpu", "memory"].into_iter();
+    let lacking = names.filter(|name| {
+        !limits.contains_key(*name)
+            && requests
+                .get(*name)
                 .is_some_and(|request| !request.is_zero())
-            {
-                problems.push(fails(
-                    format!("spec.{part}.resources.limits.{name}"),
-                    "a missing limit becomes 0, which is below the request",
-                    "set this too",
-                ));
-            }
-        }
-    }
-
-    problems
+    });
+    lacking
+        .map(|name| {
+            fails(
+                format!("spec.{part}.resources.limits.{name}"),
+                "a missing limit becomes 0, which is below the request",
+                "set this too",
+            )
+            .only(on)
+        })
+        .collect()
 }
 
-fn merges_volumes(setup: &Setup<'_>, part: Part) -> bool {
-    setup.kind() == Kind::JuiceFSRuntime && part == Part::Worker
+fn timed_tolerations(setup: &Setup<'_>) -> Vec<Problem> {
+    let Some(dataset) = setup.dataset else {
+        return Vec::new();
+    };
+    let tolerations = dataset.spec.tolerations.value();
+    let timed = tolerations
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .filter(|(_, own)| !own["tolerationSeconds"].is_null() && own["effect"] != "NoExecute");
+    timed
+        .map(|(i, _)| {
+            fails(
+                format!("spec.tolerations[{i}].tolerationSeconds"),
+                "Kubernetes allows this only with the effect NoExecute",
+                "remove it",
+            )
+            .of(&dataset.metadata)
+        })
+        .collect()
 }
 
 fn over_limits(setup: &Setup<'_>, facts: &PartFacts) -> Vec<Problem> {
@@ -85,24 +115,15 @@ fn over_limits(setup: &Setup<'_>, facts: &PartFacts) -> Vec<Problem> {
         .map(|spec| spec.part(facts.part))
         .filter(|part| !part.disabled);
     let amounts: BTreeMap<_, _> = parts.flat_map(|part| part.resources.entries()).collect();
-    // Without it Alluxio's FUSE pod gets none of them.
-    let is_dropped = setup.kind() == Kind::AlluxioRuntime
-        && facts.part == Part::Fuse
-        && !amounts.contains_key(&("limits", "memory"));
-    let problems = facts.resources.iter().copied().filter(|_| !is_dropped).filter_map(|name| {
-        let (request, limit) = (
-            amounts.get(&("requests", name))?,
-            amounts.get(&("limits", name))?,
-        );
-        let cause = format!("the request of {request} is above the limit of {limit}");
-        (request > limit).then(|| {
-            fails(
-                format!("spec.{}.resources.requests.{name}", facts.part),
-                &cause,
-                "raise the limit, or set a lower request (Fluid itself sets one for a cache in memory)",
-            )
-        })
-    });
+    if facts.needs_memory_limit && !amounts.contains_key(&("limits", "memory")) {
+        return Vec::new();
+    }
+    let problems = amounts.iter().filter_map(|(&(_, name), request)| {
+let limit = amounts.get(&("limits", name)).filter(|limit| request > limit)?;
+let on = match name { _ if facts.resources.contains(&name) => On::ALL, "cpu" | "memory" => return None, _ => setup.engine.quirk(Quirk::PassesEveryResource)?, };
+let path = Path::from(format!("spec.{}.resources.requests", facts.part)).child(name);
+let cause = format!("the request of {request} is above the limit of {limit}");
+Some(fails(path, &cause, "raise the limit, or set a lower request (Fluid itself sets one for a cache in memory)").only(on)) });
     problems.collect()
 }
 
@@ -141,7 +162,7 @@ fn repeated_volumes(setup: &Setup<'_>, facts: &PartFacts) -> Vec<Problem> {
 }
 
 /// The master's pod gets the volumes of both, in place of its own.
-fn of_vineyard(setup: &Setup<'_>) -> Vec<Problem> {
+fn of_shared_volumes(setup: &Setup<'_>) -> Vec<Problem> {
     let [master, worker] =
         [Part::Master, Part::Worker].map(|part| &setup.spec().part(part).volume_mounts);
     let names: HashSet<_> = master.iter().map(|mount| &mount.name).collect();

@@ -3,12 +3,13 @@
 use super::fails;
 use crate::{
     fluid::{
-        Kind, Problem,
+        Effect, Kind, Problem,
         dataset::Dataset,
-        engines::Setup,
+        engines::{Setup, thin},
         runtime::{Part, Profile, Runtime},
     },
-    rules::{Checked, Context},
+    k8s::opaque::Opaque,
+    rules::{Checked, Context, Need, Which},
 };
 
 const POST_START: &str = "fuse.lifecycle.postStart";
@@ -22,9 +23,6 @@ fn post_start() -> Problem {
 }
 
 pub(super) fn faults(setup: &Setup<'_>) -> Vec<Problem> {
-    if setup.kind() != Kind::ThinRuntime {
-        return Vec::new();
-    }
     let (spec, mut problems) = (setup.spec(), Vec::new());
     if setup.profile.is_some_and(|profile| {
         [&*profile.spec, spec]
@@ -37,24 +35,39 @@ pub(super) fn faults(setup: &Setup<'_>) -> Vec<Problem> {
             "set it on one of them",
         ));
     }
-    if spec.part(Part::Worker).enabled {
-        problems.push(fails(
-            "spec.worker.enabled",
-            "with this set, Fluid waits for workers that it never creates",
-            "remove spec.worker",
-        ));
+    if let Some(profile) = setup.profile {
+        let inherited =
+            super::values::of_spec(setup.engine, &profile.spec.raw, &setup.runtime.spec.raw);
+        problems.extend(
+            inherited
+                .into_iter()
+                .map(|problem| problem.of(&profile.metadata)),
+        );
     }
-    if setup.runtime.spec.raw.at(POST_START).has_content() {
+    if setup.runtime.profile_key().is_some() && setup.runtime.spec.raw.at(POST_START).has_content()
+    {
         problems.push(post_start());
     }
     problems
 }
 
 pub(super) fn of_profile(profile: &Profile, cx: &mut Context<'_>) -> Checked {
-    cx.report_all(super::values::of_spec(
-        profile.metadata.kind,
-        &profile.spec.raw,
-    ));
+    // A ThinRuntime may override them. Those that exist and don't are judged with it.
+    if cx
+        .list::<Runtime>(Need::within(
+            Kind::ThinRuntime,
+            None,
+            Which::LinkedTo(profile.metadata.key()),
+        ))?
+        .is_empty()
+    {
+        let values = super::values::of_spec(&thin::ENGINE, &profile.spec.raw, &Opaque::default());
+        cx.report_all(
+            values
+                .into_iter()
+                .map(|problem| problem.at_most(Effect::MayFail)),
+        );
+    }
     cx.report_all(
         profile
             .spec
@@ -67,14 +80,15 @@ pub(super) fn of_profile(profile: &Profile, cx: &mut Context<'_>) -> Checked {
 }
 
 pub(super) fn without_profile(runtime: &Runtime, dataset: &Dataset) -> Vec<Problem> {
-    let is_bare = runtime.metadata.kind == Kind::ThinRuntime && runtime.profile_key().is_none();
     // One that Fluid made for a reference is its own business.
     let is_fluids = runtime.metadata.owners(Kind::Dataset).next().is_some();
-    Vec::from_iter((is_bare && !is_fluids && !dataset.is_reference()).then(|| {
-        fails(
-            "spec.profileName",
-            "only a reference Dataset's ThinRuntime can do without a profile",
-            "name a ThinRuntimeProfile",
-        )
-    }))
+    Vec::from_iter(
+        (runtime.is_bare_thin() && !is_fluids && !dataset.is_reference()).then(|| {
+            fails(
+                "spec.profileName",
+                "only a reference Dataset's ThinRuntime can do without a profile",
+                "name a ThinRuntimeProfile",
+            )
+        }),
+    )
 }

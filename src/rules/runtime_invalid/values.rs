@@ -1,144 +1,101 @@
 //! Single values that Fluid, its chart or Kubernetes refuses.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::fails;
 use crate::{
     fluid::{
-        Kind, Problem,
+        Problem,
+        engines::{Engine, Form, Setup},
         runtime::{Part, Runtime},
+        version::{On, Release},
     },
     k8s::opaque::Opaque,
     rules::{Checked, Context},
-    text::quote,
+    text::{nearest, quote},
 };
 
-/// A field that holds text, or a list or map of texts.
-struct Field {
-    kinds: &'static [Kind],
-    paths: &'static [&'static str],
-    is_valid: fn(&str) -> bool,
-    cause: &'static str,
-    fix: &'static str,
-}
+const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
 
-const fn pull_policy(kinds: &'static [Kind], paths: &'static [&'static str]) -> Field {
-    Field {
-        kinds,
-        paths,
-        is_valid: |policy| ["Always", "IfNotPresent", "Never"].contains(&policy),
-        cause: "isn't a pull policy",
-        fix: "write Always, IfNotPresent or Never",
-    }
-}
-
-const FIELDS: &[Field] = &[
-    Field {
-        kinds: &[Kind::AlluxioRuntime],
-        paths: &["fuse.imageTag"],
-        is_valid: is_version,
-        cause: "isn't a version, and Fluid reads it as Alluxio's",
-        fix: "use a tag that starts with one, such as 2.9.0",
-    },
-    Field {
-        kinds: &[Kind::AlluxioRuntime, Kind::VineyardRuntime],
-        paths: &["master.env", "worker.env", "fuse.env"],
-        is_valid: |value| !value.replace("\\\\", "").replace("\\\"", "").contains('"'),
-        cause: "has a double quote, which Fluid's chart doesn't escape",
-        fix: "put a backslash before it",
-    },
-    pull_policy(
-        &[Kind::AlluxioRuntime],
-        &["alluxioVersion.imagePullPolicy", "fuse.imagePullPolicy"],
-    ),
-    pull_policy(
-        &[Kind::EFCRuntime],
-        &[
-            "master.version.imagePullPolicy",
-            "worker.version.imagePullPolicy",
-            "fuse.version.imagePullPolicy",
-        ],
-    ),
-    pull_policy(
-        &[Kind::JindoRuntime],
-        &["jindoVersion.imagePullPolicy", "fuse.imagePullPolicy"],
-    ),
-    pull_policy(
-        &[Kind::JuiceFSRuntime],
-        &["juicefsVersion.imagePullPolicy", "fuse.imagePullPolicy"],
-    ),
-    pull_policy(
-        &[Kind::ThinRuntime, Kind::ThinRuntimeProfile],
-        &["fuse.imagePullPolicy"],
-    ),
-    pull_policy(
-        &[Kind::VineyardRuntime],
-        &[
-            "master.imagePullPolicy",
-            "worker.imagePullPolicy",
-            "fuse.imagePullPolicy",
-        ],
-    ),
-    Field {
-        kinds: &[Kind::JindoRuntime],
-        paths: &["user"],
-        is_valid: |user| user.parse::<u64>().is_err(),
-        cause: "becomes a number in Fluid's chart, where Kubernetes needs text",
-        fix: "give the user's name",
-    },
-    Field {
-        kinds: &[Kind::JindoRuntime],
-        paths: &["fuse.args"],
-        is_valid: |arg| {
-            arg.strip_prefix("-ometrics_port=")
-                .is_none_or(|port| port.parse::<i32>().is_ok())
-        },
-        cause: "has no number for the port",
-        fix: "write one",
-    },
-    Field {
-        kinds: &[Kind::JindoRuntime],
-        paths: &["fuse.metrics.scrapeTarget"],
-        is_valid: |list| {
-            let mut read = list
+/// What is wrong with the text, and the fix.
+fn fault(form: Form, text: &str) -> Option<(&'static str, &'static str)> {
+    let (is_valid, cause, fix) = match form {
+        Form::PullPolicy => (
+            PULL_POLICIES.contains(&text),
+            "isn't a pull policy",
+            "write Always, IfNotPresent or Never",
+        ),
+        Form::Version => (
+            is_version(text),
+            "isn't a version, and Fluid reads it as Alluxio's",
+            "use a tag that starts with one, such as 2.9.0",
+        ),
+        Form::NoBareQuote => (
+            !text.replace("\\\\", "").replace("\\\"", "").contains('"'),
+            "has a double quote, which Fluid's chart doesn't escape",
+            "put a backslash before it",
+        ),
+        Form::NotNumber => (
+            text.parse::<u64>().is_err(),
+            "becomes a number in Fluid's chart, where Kubernetes needs text",
+            "give the user's name",
+        ),
+        Form::MetricsPort => (
+            text.strip_prefix("-ometrics_port=")
+                .is_none_or(|port| port.parse::<i32>().is_ok()),
+            "has no number for the port",
+            "write one",
+        ),
+        Form::ScrapeTargets => (
+            (text
                 .split(',')
-                .take_while(|target| !["All", "None"].contains(target));
-            read.all(|target| ["MountPod", "Sidecar"].contains(&target))
-        },
-        cause: "isn't a target that Fluid knows",
-        fix: "write All, None, MountPod or Sidecar",
-    },
-];
+                .take_while(|target| !["All", "None"].contains(target)))
+            .all(|target| ["MountPod", "Sidecar"].contains(&target)),
+            "isn't a target that Fluid knows",
+            "write All, None, MountPod or Sidecar",
+        ),
+    };
+    (!is_valid && !text.is_empty()).then_some((cause, fix))
+}
 
-pub(super) fn of_spec(kind: Kind, raw: &Opaque) -> Vec<Problem> {
+/// Leaves out the fields that `overriding` has too.
+pub(super) fn of_spec(engine: &Engine, spec: &Opaque, overriding: &Opaque) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for field in FIELDS.iter().filter(|field| field.kinds.contains(&kind)) {
-        for path in field.paths {
-            let value = raw.at(path).value();
-            let below = value
-                .as_array()
-                .into_iter()
-                .flatten()
+    for &(paths, form, on) in engine.values {
+        for path in paths
+            .iter()
+            .filter(|path| !overriding.at(path).has_content())
+        {
+            // The field holds text, or a list or map of texts.
+            let value = spec.at(path).value();
+            let below = (value.as_array().into_iter().flatten())
                 .chain(value.as_object().into_iter().flat_map(|map| map.values()));
-            let texts = below.chain([&value]).filter_map(Value::as_str);
-            for text in texts.filter(|text| !text.is_empty() && !(field.is_valid)(text)) {
-                problems.push(
-                    fails(
+            for text in below.chain([&value]).filter_map(Value::as_str) {
+                problems.extend(fault(form, text).map(|(cause, fix)| {
+                    let problem = fails(
                         format!("spec.{path}"),
-                        &format!("{} {}", quote(text), field.cause),
-                        field.fix,
+                        &format!("{} {cause}", quote(text)),
+                        fix,
                     )
-                    .about(text),
-                );
+                    .about(text)
+                    .only(on);
+                    match nearest(text, PULL_POLICIES).filter(|_| form == Form::PullPolicy) {
+                        Some(meant) => problem.fixed_with(meant),
+                        None => problem,
+                    }
+                }));
             }
         }
     }
-    let claims = raw.get("volumeClaimTemplates").value();
-    if claims.as_array().is_some_and(|claims| {
-        claims
-            .iter()
-            .any(|claim| claim.pointer("/metadata/name").is_none())
-    }) {
+    let claims = spec.get("volumeClaimTemplates").value();
+    if claims
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|claim| claim.pointer("/metadata/name").is_none())
+    {
         problems.push(fails(
             "spec.volumeClaimTemplates",
             "a template has no name, or Fluid's CRD has dropped it",
@@ -148,12 +105,47 @@ pub(super) fn of_spec(kind: Kind, raw: &Opaque) -> Vec<Problem> {
     problems
 }
 
-pub(super) fn clean_policy(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
-    let policy = runtime.spec.part(Part::Fuse).clean_policy.as_str();
-    if !["", "OnDemand", "OnRuntimeDeleted", "OnFuseChanged"].contains(&policy) {
-        let message = "Fluid doesn't know this policy, so nodes fail to release the volume; write OnDemand, OnRuntimeDeleted or OnFuseChanged";
-        cx.report(Problem::new("spec.fuse.cleanPolicy", message).about(policy));
+pub(super) fn ports(setup: &Setup<'_>) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for group in (setup.engine.ports)(setup) {
+        let mut taken = HashSet::new();
+        for (path, number) in group {
+            if !(1..=65535).contains(&number) {
+                problems.push(fails(
+                    path,
+                    &format!("{number} isn't a port"),
+                    "write a number from 1 to 65535",
+                ));
+            } else if !taken.insert(number) {
+                problems.push(fails(
+                    path,
+                    &format!("two ports of one pod have the number {number}"),
+                    "give each its own",
+                ));
+            }
+        }
     }
+    problems
+}
+
+pub(super) fn clean_policy(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
+    const KNOWN: [&str; 3] = ["OnDemand", "OnRuntimeDeleted", "OnFuseChanged"];
+    let policy = runtime.spec.part(Part::Fuse).clean_policy.as_str();
+    let problem = |choices| {
+        let message = format!(
+            "Fluid doesn't know this policy, so nodes fail to release the volume; write {choices}"
+        );
+        Problem::new("spec.fuse.cleanPolicy", message).about(policy)
+    };
+    let any = "OnDemand, OnRuntimeDeleted or OnFuseChanged";
+    cx.report_all(match (policy, nearest(policy, KNOWN)) {
+        ("" | "OnDemand" | "OnRuntimeDeleted", _) => None,
+        ("OnFuseChanged", _) => {
+            Some(problem("OnDemand or OnRuntimeDeleted").only(On::until(Release::V1_0_5)))
+        }
+        (_, Some(meant)) => Some(problem(any).fixed_with(meant)),
+        (_, None) => Some(problem(any)),
+    });
     Ok(())
 }
 

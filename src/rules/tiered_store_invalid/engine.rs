@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use crate::{
     fluid::{
-        Kind, Problem,
-        engines::{Setup, jindo},
-        runtime::Runtime,
+        Problem,
+        engines::{Quirk, Setup, jindo, juicefs},
+        runtime::{Part, Runtime},
         tiers::{Level, field},
     },
     k8s::quantity::{Quantity, has_fractional_exponent},
@@ -53,59 +53,72 @@ pub(super) fn quotas(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
 
 pub(super) fn faults(setup: &Setup<'_>) -> Vec<Problem> {
     let store = &setup.spec().tieredstore;
-    let mut problems = over_limits(setup);
-    match (setup.kind(), store.levels.first()) {
-        (Kind::AlluxioRuntime, _) => problems.extend(repeated_levels(setup, |_| true)),
-        (Kind::EFCRuntime, _) => {
-            if let Some((i, used)) = store.fastest() {
-                problems.extend(repeated_levels(setup, |medium| medium == used.mediumtype));
-                if used
+    let first = store.levels.first();
+    [
+        over_limits(setup),
+        setup.given(Quirk::UsesEveryLevel, || repeated_levels(setup, |_| true)),
+        setup.given(Quirk::UsesFastestLevel, || {
+            store.fastest().into_iter().flat_map(|(i, used)| {
+                let is_small = used
                     .shares()
                     .next()
-                    .is_some_and(|share| share < Quantity::GIBIBYTE)
-                {
-                    problems.push(fails(
-                        field(i, "quota"),
-                        "EFC needs at least 1Gi for its first path",
-                        "raise the quota",
-                    ));
-                }
-            }
-        }
-        (Kind::VineyardRuntime, _) if !store.levels.iter().any(Level::is_memory) => {
-            problems.push(fails(
-                "spec.tieredstore.levels",
-                "Vineyard has no level in memory",
-                "add {mediumtype: MEM, quota: 2Gi}",
-            ));
-        }
-        (Kind::JindoRuntime, Some(level)) if level.path.trim_matches('/').is_empty() => {
-            problems.push(fails(
+                    .is_some_and(|share| share < Quantity::GIBIBYTE);
+                let cause = format!(
+                    "{} needs at least 1Gi for its first path",
+                    setup.engine.name
+                );
+                let repeated = repeated_levels(setup, |medium| medium == used.mediumtype);
+                repeated
+                    .into_iter()
+                    .chain(is_small.then(|| fails(field(i, "quota"), &cause, "raise the quota")))
+            })
+        }),
+        setup.given(Quirk::NeedsMemoryLevel, || {
+            let cause = format!("{} has no level in memory", setup.engine.name);
+            (!store.levels.iter().any(Level::is_memory)).then(|| {
+                fails(
+                    "spec.tieredstore.levels",
+                    &cause,
+                    "add {mediumtype: MEM, quota: 2Gi}",
+                )
+            })
+        }),
+        setup.given(Quirk::NeedsLevelPath, || {
+            first.filter(|level| level.path.trim_matches('/').is_empty())?;
+            let cause = format!("{} has no folder to cache in", setup.engine.name);
+            Some(fails(
                 field(0, "path"),
-                "Jindo has no folder to cache in",
+                &cause,
                 "set one, such as /dev/shm or /mnt/cache",
-            ));
-        }
-        (Kind::JuiceFSRuntime, Some(level)) => {
+            ))
+        }),
+        setup.given(Quirk::JoinsPathsWithColon, || {
             let mut seen = HashSet::new();
-            if !level.path.split(':').all(|path| seen.insert(path)) {
-                problems.push(fails(
-                    field(0, "path"),
-                    "a folder is listed twice",
-                    "list each once",
-                ));
-            }
-            if level.quota.is_some_and(|quota| quota < Quantity::default()) {
-                problems.push(fails(
-                    field(0, "quota"),
-                    "this is negative",
-                    "write an amount such as 10Gi",
-                ));
-            }
-        }
-        _ => {}
-    }
-    problems
+            first.filter(|level| {
+                !level.path.split(':').all(|path| seen.insert(path)) && is_used(setup, "cache-dir")
+            })?;
+            Some(fails(
+                field(0, "path"),
+                "a folder is listed twice",
+                "list each once",
+            ))
+        }),
+        setup.given(Quirk::LevelBecomesOptions, || {
+            first?.quota.filter(|quota| *quota < Quantity::default())?;
+            Some(fails(
+                field(0, "quota"),
+                "this is negative",
+                "write an amount such as 10Gi",
+            ))
+        }),
+    ]
+    .concat()
+}
+
+/// Whether any pod takes this option from the level, and not from its own `options`.
+fn is_used(setup: &Setup<'_>, option: &str) -> bool {
+    let lacks = |part| !setup.spec().part(part).options.contains_key(option);
+    lacks(Part::Fuse) || setup.spec().replicas > 0 && lacks(Part::Worker)
 }
 
 fn over_limits(setup: &Setup<'_>) -> Vec<Problem> {
@@ -136,13 +149,18 @@ fn repeated_levels(setup: &Setup<'_>, is_used: impl Fn(&str) -> bool) -> Vec<Pro
     let problems = levels
         .filter(|(_, level)| is_used(&level.mediumtype))
         .filter_map(|(i, level)| {
-            if level.is_host_path() && !media.insert((&level.mediumtype, level.has_many_paths())) {
+            if is_host_path(setup, level)
+                && !media.insert((&level.mediumtype, level.has_many_paths()))
+            {
                 Some(fails(
                     field(i, "mediumtype"),
                     "two levels have this medium",
                     "make them one level, with its paths joined by ','",
                 ))
-            } else if level.has_many_paths() && level.is_empty_dir_without_medium() {
+            } else if level.has_many_paths()
+                && !is_host_path(setup, level)
+                && level.is_empty_dir_without_medium()
+            {
                 Some(fails(
                     field(i, "volumeSource"),
                     "the volumes of several paths are named after emptyDir.medium, which is empty",
@@ -161,37 +179,66 @@ fn repeated_levels(setup: &Setup<'_>, is_used: impl Fn(&str) -> bool) -> Vec<Pro
 }
 
 pub(super) fn surprises(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
-    let (kind, store) = (runtime.metadata.kind, &runtime.spec.tieredstore);
+    let Some(setup) = Setup::of(runtime) else {
+        return Ok(());
+    };
+    let store = &runtime.spec.tieredstore;
+    let (is_colon, is_tree) = (
+        setup.has(Quirk::JoinsPathsWithColon),
+        setup.has(Quirk::MountsFormTree),
+    );
     for (i, level) in store.levels.iter().enumerate() {
-        let message = match kind {
-            Kind::AlluxioRuntime | Kind::EFCRuntime
-                if level.path.is_empty() && level.is_host_path() =>
-            {
-                "without this the cache goes to the node's root disk, whatever the medium; set one, such as /dev/shm for MEM"
-            }
-            Kind::JuiceFSRuntime if i == 0 && level.path.is_empty() => {
-                "without this the cache gets no volume; set one, such as /var/jfsCache"
-            }
-            Kind::JuiceFSRuntime
-                if i == 0 && level.quota.is_some() && level.path.contains([',', ';']) =>
-            {
-                "JuiceFS takes all of this for one folder; join several with ':'"
-            }
-            Kind::AlluxioRuntime | Kind::JindoRuntime if level.path.contains([':', ';']) => {
-                "this engine takes all of this for one folder; join several with ','"
-            }
-            _ => continue,
-        };
-        cx.report(Problem::new(field(i, "path"), message));
+        let problem = |message: &str| Problem::new(field(i, "path"), message);
+        cx.report_all(if level.path.is_empty() && setup.has(Quirk::DefaultsLevelPath) && is_host_path(&setup, level) {
+Some(problem("without this the cache goes to the node's root disk, whatever the medium; set one, such as /dev/shm for MEM"))
+} else if is_colon && i == 0 && level.path.is_empty() {
+Some(problem("without this the cache gets no volume; set one, such as /var/jfsCache"))
+} else if is_colon && i == 0 && level.quota.is_some() && level.path.contains([',', ';']) {
+Some(problem("JuiceFS takes all of this for one folder; join several with ':'").fixed_with(level.path.replace([',', ';'], ":")))
+} else if is_tree && level.path.contains([':', ';']) {
+Some(problem("this engine takes all of this for one folder; join several with ','"))
+} else { None });
     }
-    if let Some(quota) = store
-        .first_quota_if_memory()
-        .filter(|quota| kind == Kind::JindoRuntime && jindo::is_misread(*quota))
+    cx.report_all(setup.given(Quirk::MisreadsMebibytes, || {
+let quota = store.first_quota_if_memory().filter(|quota| jindo::is_misread(*quota))?;
+let message = format!("Fluid misreads {quota}, and requests almost no memory for the worker; write a whole number of Gi");
+Some(Problem::new(field(0, "quota"), message)) }));
+    cx.report_all(setup.given(Quirk::LevelBecomesOptions, || {
+        store
+            .levels
+            .first()
+            .into_iter()
+            .flat_map(|level| as_options(&setup, level))
+    }));
+    Ok(())
+}
+
+fn as_options(setup: &Setup<'_>, level: &Level) -> Vec<Problem> {
+    /// JuiceFS's own default is 0.1, and a watermark in Alluxio's sense is above this.
+    const MUCH_FREE_SPACE: f64 = 0.5;
+    let mut problems = Vec::new();
+    if let Some(quota) = level
+        .quota
+        .filter(|quota| *quota > Quantity::default() && *quota < Quantity::MEBIBYTE)
+        && is_used(setup, juicefs::CACHE_SIZE)
     {
         let message = format!(
-            "Fluid misreads {quota}, and requests almost no memory for the worker; write a whole number of Gi"
+            "this is {quota} bytes, so JuiceFS caches nothing; add a unit, such as Mi or Gi"
         );
-        cx.report(Problem::new(field(0, "quota"), message));
+        problems.push(Problem::new(field(0, "quota"), message));
     }
-    Ok(())
+    if let Ok(low @ MUCH_FREE_SPACE..) = level.low.parse()
+        && is_used(setup, "free-space-ratio")
+    {
+        let message = format!(
+            "JuiceFS keeps this share of the disk free, so it stops caching once the disk is {:.0}% full, and it never reads high; write \"0.1\"",
+            (1.0 - low).max(0.0) * 100.0
+        );
+        problems.push(Problem::new(field(0, "low"), message));
+    }
+    problems
+}
+
+fn is_host_path(setup: &Setup<'_>, level: &Level) -> bool {
+    level.is_host_path() || setup.has(Quirk::LevelsAreHostPaths)
 }

@@ -192,6 +192,7 @@ pub fn minimal_crds() -> Vec<Value> {
         "JindoRuntime",
         "VineyardRuntime",
         "EFCRuntime",
+        "GooseFSRuntime",
         "ThinRuntime",
         "ThinRuntimeProfile",
     ]
@@ -209,7 +210,9 @@ pub fn crds() -> Vec<Value> {
             "data.fluid.io_{}.yaml",
             minimal["spec"]["names"]["plural"].as_str().unwrap()
         );
-        yaml(&fs::read_to_string(std::path::Path::new(&folder).join(file)).unwrap()).remove(0)
+        // No version of Fluid has every kind.
+        let text = fs::read_to_string(std::path::Path::new(&folder).join(file));
+        text.map_or_else(|_| minimal.clone(), |text| yaml(&text).remove(0))
     };
     minimal_crds().iter().map(real).collect()
 }

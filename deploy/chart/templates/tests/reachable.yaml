@@ -6,11 +6,10 @@ apiVersion: v1
 kind: Pod
 metadata:
   namespace: {{ .Release.Namespace | quote }}
-  {{- include "fluid-admission.named" "test" | nindent 2 }}
-  annotations:
-    helm.sh/hook: test
-    # The pod is kept, for its log.
-    helm.sh/hook-delete-policy: before-hook-creation
+  name: fluid-admission-test
+  {{- /* The pod is kept, for its log. */}}
+  {{- $own := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation" }}
+  {{- include "fluid-admission.podMetadata" (dict "root" . "component" "test" "annotations" $own) | nindent 2 }}
 spec:
   serviceAccountName: fluid-admission-test
   restartPolicy: Never

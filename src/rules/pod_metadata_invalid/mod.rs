@@ -1,22 +1,25 @@
 //! A label or annotation in `podMetadata` that no pod may carry.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod annotations;
+
+use std::collections::BTreeSet;
 
 use super::{Check::State, Checked, Context, Mode, Pair, Rule};
 use crate::{
     fluid::{
-        Effect::{LosesSetting, NeverWorks},
+        Effect::{LosesSetting, MayFail, NeverWorks},
         Kind, Problem,
         cache_runtime::CacheRuntime,
         engines::{Engine, Setup, thin},
         meta::PodMetadata,
         names,
         operation::DataOperation,
-        runtime::{Profile, Runtime, Spec},
+        runtime::{Part, Profile, Runtime, Spec},
     },
     k8s::{
-        path::Path,
+        path::{Path, Segment},
         pod_metadata::{Invalid, MAX_ANNOTATION_BYTES, Section},
+        syntax::is_qualified_name,
     },
     text::quote,
 };
@@ -26,11 +29,17 @@ pub static RULE: Rule = Rule {
     default: Mode::Deny,
     checks: &[
         &State(LosesSetting, shared),
+        &State(NeverWorks, annotations::of::<CacheRuntime>),
+        &State(NeverWorks, annotations::of::<Runtime>),
+        &State(NeverWorks, annotations::of_dataset),
+        &State(LosesSetting, annotations::of::<DataOperation>),
+        &State(LosesSetting, annotations::of::<Profile>),
         &State(NeverWorks, of_components),
         &State(NeverWorks, of_operation),
-        &Pair(NeverWorks, relabelled),
+        &Pair(LosesSetting, relabelled),
         &State(NeverWorks, of_runtime),
         &State(NeverWorks, of_profile),
+        &Pair(NeverWorks, inherited),
     ],
 };
 
@@ -84,8 +93,13 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
             )
         });
     for (path, labels) in old_style.clone().chain(selectors) {
-        let problems =
-            invalid_entries(&path, Section::Labels, labels, "no pod can be created").into_iter();
+        let problems = invalid_entries(
+            &path.into(),
+            Section::Labels,
+            labels,
+            "no pod can be created",
+        )
+        .into_iter();
         cx.report_all(problems.map(|problem| problem.unless_started(setup.is_past_harm())));
     }
     let mut new_style = parts
@@ -102,8 +116,35 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
 }
 
 fn of_profile(profile: &Profile, cx: &mut Context<'_>) -> Checked {
-    cx.report_all(of_parts(&profile.spec, &thin::ENGINE, ""));
+    // A ThinRuntime may give a key another value, so `inherited` judges the values.
+    let problems = of_parts(&profile.spec, &thin::ENGINE, "").into_iter();
+    cx.report_all(problems.map(|problem| {
+        if is_of_value(&problem) {
+            problem.at_most(MayFail)
+        } else {
+            problem
+        }
+    }));
     Ok(())
+}
+
+fn is_of_value(problem: &Problem) -> bool {
+    matches!(problem.path.segments().last(), Some(Segment::Key(key)) if is_qualified_name(&key.to_ascii_lowercase()))
+}
+
+fn inherited(runtime: &Runtime, profile: &Profile) -> Vec<Problem> {
+    let own = &runtime.spec.part(Part::Fuse).pod_metadata;
+    let is_overridden = |problem: &Problem| {
+        Section::ALL.into_iter().any(|section| {
+            let key = problem.path.names().last().unwrap_or_default();
+            own.get(section).contains_key(key) && problem.path == field("spec.fuse", section, key)
+        })
+    };
+    let problems = of_parts(&profile.spec, &thin::ENGINE, &runtime.metadata.name).into_iter();
+    problems
+        .filter(|problem| is_of_value(problem) && !is_overridden(problem))
+        .map(|problem| problem.of(&profile.metadata))
+        .collect()
 }
 
 fn of_parts(spec: &Spec, engine: &Engine, release: &str) -> Vec<Problem> {
@@ -129,7 +170,22 @@ fn of_parts(spec: &Spec, engine: &Engine, release: &str) -> Vec<Problem> {
             .iter()
             .filter(|facts| !spec.part(facts.part).disabled);
         if readers.clone().next().is_some() {
-            problems.extend(invalid(&path, metadata, "no pod can be created"));
+            // A part's own value replaces the runtime's.
+            let is_overridden = |section, key: &str| {
+                path == "spec"
+                    && readers.clone().all(|facts| {
+                        spec.part(facts.part)
+                            .pod_metadata
+                            .get(section)
+                            .contains_key(key)
+                    })
+            };
+            problems.extend(invalid_unless(
+                &path,
+                metadata,
+                "no pod can be created",
+                is_overridden,
+            ));
         }
         let selector: BTreeSet<_> = readers.by_ref().flat_map(|facts| facts.selector).collect();
         for key in selector.into_iter().filter(|key| {
@@ -178,13 +234,25 @@ fn relabelled(load: &DataOperation, _: &CacheRuntime) -> Vec<Problem> {
 }
 
 fn invalid(path: &str, metadata: &PodMetadata, effect: &str) -> Vec<Problem> {
+    invalid_unless(path, metadata, effect, |_, _| false)
+}
+
+fn invalid_unless(
+    path: &str,
+    metadata: &PodMetadata,
+    effect: &str,
+    is_overridden: impl Fn(Section, &str) -> bool,
+) -> Vec<Problem> {
     let mut problems = Vec::new();
     for section in Section::ALL {
-        let path = format!("{path}.podMetadata.{}", section.name());
+        let path = Path::from(path).then("podMetadata").then(section.name());
         problems.extend(invalid_entries(
             &path,
             section,
-            metadata.get(section),
+            metadata
+                .get(section)
+                .iter()
+                .filter(|(key, _)| !is_overridden(section, key)),
             effect,
         ));
     }
@@ -202,17 +270,17 @@ fn invalid(path: &str, metadata: &PodMetadata, effect: &str) -> Vec<Problem> {
     problems
 }
 
-fn invalid_entries(
-    path: &str,
+fn invalid_entries<'a>(
+    path: &Path,
     section: Section,
-    entries: &BTreeMap<String, String>,
+    entries: impl IntoIterator<Item = (&'a String, &'a String)>,
     effect: &str,
 ) -> Vec<Problem> {
-    let problems = entries.iter().filter_map(|(key, value)| {
+    let problems = entries.into_iter().filter_map(|(key, value)| {
         let fix = section.check(key, value).err()?;
         let culprit = quote(if fix == Invalid::Key { key } else { value });
         let message = format!("{culprit} is invalid, so {effect}; {fix}");
-        Some(Problem::new(Path::from(path).key(key), message).about(culprit))
+        Some(Problem::new(path.clone().key(key), message).about(culprit))
     });
     problems.collect()
 }

@@ -1,0 +1,99 @@
+//! The little that `sync` and the remedies need of an object.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::{
+    fluid::{Kind, object::Object},
+    k8s::weight,
+};
+
+/// Pods are compared with their runtime at each change of either, so a runtime may not be huge.
+const MAX_WEIGHT: usize = 1 << 20;
+
+const OF_POD: &[&str] = &[
+    "metadata.namespace",
+    "metadata.uid",
+    "metadata.deletionTimestamp",
+    "metadata.labels",
+    "metadata.annotations",
+    "metadata.ownerReferences",
+];
+const OF_SOURCE: &[&str] = &[
+    "metadata.namespace",
+    "metadata.name",
+    "metadata.uid",
+    "metadata.deletionTimestamp",
+    "metadata.generation",
+    "metadata.annotations",
+    "spec.mounts",
+    "spec.podMetadata",
+    "spec.master.podMetadata",
+    "spec.worker.podMetadata",
+    "spec.client.podMetadata",
+    "spec.fuse.podMetadata",
+    "status.phase",
+];
+
+pub enum Kept {
+    Namespace,
+    /// As JSON.
+    Pod(String),
+    /// A runtime or a reference Dataset, with its weight.
+    Source(Object, usize),
+}
+
+impl Kept {
+    /// `Err` if it would weigh more than `room`. What can't be read whole is left alone.
+    pub fn of(kind: Kind, json: &str, room: usize) -> Result<Option<Self>, ()> {
+        let kept = match kind {
+            Kind::Namespace => Some(Self::Namespace),
+            Kind::Pod => only(json, OF_POD).map(|json| Self::Pod(json.get().into())),
+            Kind::Dataset if !json.contains("dataset://") => None,
+            _ => {
+                let Some(json) = only(json, OF_SOURCE) else {
+                    return Ok(None);
+                };
+                let weight = Some(weight::of(json.get().as_bytes()))
+                    .filter(|weight| *weight <= MAX_WEIGHT)
+                    .ok_or(())?;
+                Object::parse(kind, json.get())
+                    .ok()
+                    .map(|object| Self::Source(object, weight))
+            }
+        };
+        if kept.as_ref().is_some_and(|kept| kept.weight() > room) {
+            Err(())
+        } else {
+            Ok(kept)
+        }
+    }
+
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Namespace => 0,
+            // With its name in two maps, and the counts of its keys.
+            Self::Pod(json) => json.len() + 512,
+            Self::Source(_, weight) => *weight,
+        }
+    }
+}
+
+/// An object with only the fields at these paths.
+fn only(json: &str, paths: &[&str]) -> Option<Box<RawValue>> {
+    let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(json).ok()?;
+    let kept = fields.into_iter().filter_map(|(name, value)| {
+        let below: Vec<_> = paths
+            .iter()
+            .filter_map(|path| path.strip_prefix(name)?.strip_prefix('.'))
+            .collect();
+        let value = match paths.contains(&name) {
+            true => value.to_owned(),
+            false if below.is_empty() => return None,
+            false => only(value.get(), &below)?,
+        };
+        Some((name, value))
+    });
+    to_raw_value(&kept.collect::<BTreeMap<_, _>>()).ok()
+}

@@ -1,0 +1,94 @@
+//! How often each of a pod's keys has been written, so that `sync` can't get into a fight.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use crate::{
+    k8s::pod_metadata::Section,
+    mutate::{Field, Plan},
+};
+
+/// A key that needs this many writes, each within [`WINDOW`] of the last, is left to the other writer.
+const MOST: u8 = 3;
+const WINDOW: Duration = Duration::from_mins(10);
+/// Keys are told apart by a hash, so that a pod with many takes no more room.
+const SLOTS: usize = 256;
+
+#[derive(Clone, Default)]
+pub struct Rewrites {
+    last: Option<Instant>,
+    /// Each slot that has been written, with the count.
+    counts: Vec<(u8, u8)>,
+}
+
+fn slot(field: Field, key: &str) -> u8 {
+    let mut hasher = DefaultHasher::new();
+    (field.name(), key).hash(&mut hasher);
+    hasher.finish().to_le_bytes()[0]
+}
+
+impl Rewrites {
+    pub fn is_contested(&self, section: Section, key: &str) -> bool {
+        self.counts.contains(&(slot(section.into(), key), MOST))
+    }
+
+    /// Returns the keys that won't be written again.
+    pub fn note(&mut self, plan: &Plan) -> Vec<String> {
+        if self
+            .last
+            .replace(Instant::now())
+            .is_some_and(|last| last.elapsed() > WINDOW)
+        {
+            self.counts.retain(|(_, count)| *count == MOST);
+        }
+        let (mut is_counted, mut contested) = ([false; SLOTS], Vec::new());
+        for (field, key) in plan.keys() {
+            let slot = slot(field, key);
+            if is_counted
+                .get_mut(usize::from(slot))
+                .is_some_and(|is_counted| std::mem::replace(is_counted, true))
+            {
+                continue;
+            }
+            match self.counts.iter_mut().find(|(own, _)| *own == slot) {
+                Some((_, count)) => {
+                    *count = MOST.min(*count + 1);
+                    contested.extend((*count == MOST).then(|| key.to_owned()));
+                }
+                None => self.counts.push((slot, 1)),
+            }
+        }
+        contested
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_key_that_is_changed_back_again_and_again_is_given_up() {
+        let plan = |key: &str| Plan {
+            withdrawn: vec![(Field::Label, key.into())],
+            ..Plan::default()
+        };
+        let mut rewrites = Rewrites::default();
+        for _ in 0..5 {
+            assert!(rewrites.note(&plan("seldom")).is_empty());
+            tokio::time::advance(WINDOW * 2).await;
+        }
+        let given_up: Vec<_> = (0..MOST)
+            .map(|_| rewrites.note(&plan("often")).len())
+            .collect();
+        assert_eq!(given_up, [0, 0, 1]);
+        assert!(rewrites.is_contested(Section::Labels, "often"));
+        assert!(
+            !rewrites.is_contested(Section::Labels, "seldom")
+                && !rewrites.is_contested(Section::Annotations, "often")
+        );
+    }
+}

@@ -1,0 +1,101 @@
+//! GooseFSRuntime, which began as a copy of Alluxio's. Fluid 1.1 doesn't have it.
+
+use super::{
+    CHART_LABELS, Dialect, EditFacts, Engine, Form, MountEdits, MountFacts, NODE_LABEL, PodFacts,
+    Quirk, REMOVE, STATEFUL_MASTER, STATEFUL_NAME, STATEFUL_WORKER, TOLERATION_SECONDS,
+    alluxio::{ON_MASTER, ON_WORKER},
+    part,
+};
+use crate::fluid::{Kind, runtime::Part, version::On};
+
+pub(super) static ENGINE: Engine = Engine {
+    name: "GooseFS",
+    longest_name: |_| STATEFUL_NAME,
+    parts: &[
+        part(Part::Master, STATEFUL_MASTER),
+        part(Part::Worker, STATEFUL_WORKER).adding_to_memory_limit(),
+        part(Part::Fuse, CHART_LABELS).adding_to_memory_limit(),
+    ],
+    pods: PodFacts {
+        role: "goosefs",
+        infix: "",
+        has_pull_secrets: false,
+        has_metadata: false,
+    },
+    images: &["goosefsVersion", "fuse"],
+    values: &[
+        (
+            &["master.env", "worker.env", "fuse.env"],
+            Form::NoBareQuote,
+            On::ALL,
+        ),
+        (
+            &["goosefsVersion.imagePullPolicy", "fuse.imagePullPolicy"],
+            Form::PullPolicy,
+            On::ALL,
+        ),
+    ],
+    ports: |_| Vec::new(),
+    memory_tier: |_, _| None,
+    mounts: MountFacts {
+        count: usize::MAX,
+        dialect: Dialect::Any,
+        reads_flags: true,
+        local_volume: Some(""),
+        claim_volume: true,
+        secret_volume: None,
+        edits: MountEdits::ByPath,
+    },
+    operations: &[(Kind::DataLoad, On::ALL)],
+    ignored: &[
+        (
+            &[
+                "apiGateway.{annotations env jvmOptions nodeSelector ports replicas resources}",
+                "data.pin",
+                "initUsers.{env resources}",
+                "jobMaster.ports",
+                "jobWorker.ports",
+                "master.ports",
+                "worker.ports",
+            ],
+            REMOVE,
+            On::ALL,
+        ),
+        (
+            &[
+                "apiGateway.properties",
+                "jobMaster.properties",
+                "jobWorker.properties",
+            ],
+            "use spec.properties",
+            On::ALL,
+        ),
+        (
+            &["jobMaster.{annotations env jvmOptions nodeSelector replicas}"],
+            ON_MASTER,
+            On::ALL,
+        ),
+        (
+            &["jobWorker.{annotations env jvmOptions}"],
+            ON_WORKER,
+            On::ALL,
+        ),
+        (
+            &["jobWorker.nodeSelector", "worker.nodeSelector"],
+            "use the Dataset's nodeAffinity",
+            On::ALL,
+        ),
+        (&["jobWorker.replicas"], "use spec.replicas", On::ALL),
+    ],
+    edits: EditFacts::syncing(&["replicas", "fuse.cleanPolicy"], Some("tieredstore")),
+    quirks: &[
+        (Quirk::DefaultsLevelPath, On::ALL),
+        (Quirk::IgnoresNativeMountFields, On::ALL),
+        (Quirk::KeepsRoot, On::ALL),
+        (Quirk::LevelsAreHostPaths, On::ALL),
+        (Quirk::MountsFormTree, On::ALL),
+        (Quirk::UsesEveryLevel, On::ALL),
+        NODE_LABEL,
+        TOLERATION_SECONDS,
+    ],
+};

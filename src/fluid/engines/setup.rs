@@ -1,0 +1,86 @@
+//! A runtime with the objects that Fluid sets it up from.
+
+use serde_json::Value;
+
+use super::{Engine, MountEdits, Quirk};
+use crate::{
+    fluid::{
+        Kind, Problem,
+        dataset::Dataset,
+        runtime::{Part, Profile, Runtime, Spec},
+    },
+    k8s::{path::Path, quantity::Quantity},
+};
+
+/// An object that is `None` may not exist yet.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub engine: &'static Engine,
+    pub runtime: &'a Runtime,
+    pub dataset: Option<&'a Dataset>,
+    pub profile: Option<&'a Profile>,
+}
+
+impl<'a> Setup<'a> {
+    /// `None` for a ThinRuntime without a profile. Fluid makes one for each reference Dataset, and
+    /// reads nothing of its spec.
+    pub fn of(runtime: &'a Runtime) -> Option<Self> {
+        let engine = Engine::of(runtime.metadata.kind).filter(|_| !runtime.is_bare_thin())?;
+        Some(Self {
+            engine,
+            runtime,
+            dataset: None,
+            profile: None,
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.runtime.metadata.kind
+    }
+
+    pub fn spec(&self) -> &'a Spec {
+        &self.runtime.spec
+    }
+
+    /// The value at a path below `spec`, or null.
+    pub fn value(&self, path: &str) -> Value {
+        self.runtime.spec.raw.at(path).value()
+    }
+
+    /// Whether the engine has the quirk on any version.
+    pub fn has(&self, quirk: Quirk) -> bool {
+        self.engine.quirk(quirk).is_some()
+    }
+
+    /// The problems that follow from a quirk, each limited to the versions that have it.
+    pub fn given<I: IntoIterator<Item = Problem>>(
+        &self,
+        quirk: Quirk,
+        problems: impl FnOnce() -> I,
+    ) -> Vec<Problem> {
+        let found = self
+            .engine
+            .quirk(quirk)
+            .map(|on| problems().into_iter().map(move |problem| problem.only(on)));
+        found.into_iter().flatten().collect()
+    }
+
+    /// Whether a mistake would matter only once the runtime is recreated.
+    pub fn is_past_harm(&self) -> bool {
+        self.runtime.has_started() && !self.engine.edits.rereads
+    }
+
+    /// As [`Self::is_past_harm`], unless Fluid applies edits of the field at once.
+    pub fn is_past(&self, path: &Path) -> bool {
+        let is_mount = path.parent().is_within(&"spec.mounts".into())
+            && path.names().all(|name| name != "encryptOptions");
+        let mut synced = self.engine.edits.synced.iter();
+        let is_synced = synced.any(|synced| path.is_within(&Path::from("spec").then(*synced)))
+            || is_mount && self.engine.mounts.edits == MountEdits::NotSecrets;
+        self.is_past_harm() && !is_synced
+    }
+
+    pub fn memory_tier(&self, part: Part) -> Option<Quantity> {
+        (self.engine.memory_tier)(self, part)
+    }
+}

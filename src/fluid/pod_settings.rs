@@ -1,0 +1,137 @@
+//! The labels, annotations and pull secrets that a runtime or a reference Dataset has for its pods.
+
+use super::{
+    Component, Kind,
+    engines::Engine,
+    loader::Layer,
+    meta::{Metadata, PULL_SECRETS, PodMetadata},
+    object::Object,
+    runtime::Part,
+};
+use crate::k8s::{pod::Reference, pod_metadata::Section, syntax::is_dns_subdomain};
+
+#[derive(Clone, Copy)]
+pub struct PodSettings<'a> {
+    pub owner: &'a Metadata,
+    /// From the least to the most specific.
+    layers: [Option<(&'a PodMetadata, Layer)>; 3],
+    pull_secrets: [&'a [Reference]; 2],
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub key: &'a str,
+    pub value: &'a str,
+    pub layer: Layer,
+}
+
+impl<'a> PodSettings<'a> {
+    /// For one component's pods, or with `None` for an operation's. A built-in engine's FUSE pod
+    /// counts as its client. `None` if the object has no pods.
+    pub fn of(object: &'a Object, component: Option<Component>) -> Option<Self> {
+        let owner = object.metadata();
+        let (shared, own, pull_secrets): (_, _, [&[_]; 2]) = match object {
+            Object::CacheRuntime(runtime) => {
+                let own = component
+                    .map(|own| (&runtime.component(own).pod_metadata, Layer::Component(own)));
+                (
+                    Some(&runtime.spec.pod_metadata),
+                    own,
+                    [&runtime.spec.image_pull_secrets, &[]],
+                )
+            }
+            Object::Runtime(runtime) => {
+                let (facts, spec) = (&Engine::of(owner.kind)?.pods, &runtime.spec);
+                let own = component
+                    .map(Part::from)
+                    .map(|part| (spec.part(part), Layer::Part(part)));
+                let own_secrets = own.map_or(&[][..], |(own, _)| &own.image_pull_secrets);
+                let secrets = if facts.has_pull_secrets {
+                    [&*spec.image_pull_secrets, own_secrets]
+                } else {
+                    [&[][..]; 2]
+                };
+                (
+                    facts.has_metadata.then_some(&spec.pod_metadata),
+                    own.map(|(own, layer)| (&own.pod_metadata, layer)),
+                    secrets,
+                )
+            }
+            Object::Dataset(dataset) if dataset.is_reference() => (None, None, [&[], &[]]),
+            Object::Profile(profile) => {
+                let fuse = profile.spec.part(Part::Fuse);
+                (
+                    None,
+                    None,
+                    [&profile.spec.image_pull_secrets, &fuse.image_pull_secrets],
+                )
+            }
+            _ => return None,
+        };
+        let annotated = owner
+            .for_pods
+            .as_deref()
+            .and_then(|parsed| parsed.as_ref().ok());
+        let layers = [
+            shared.map(|shared| (shared, Layer::Runtime)),
+            annotated.map(|own| (own, Layer::Annotation)),
+            own,
+        ];
+        Some(Self {
+            owner,
+            layers,
+            pull_secrets,
+        })
+        .filter(|_| !owner.annotations.skips_patches())
+    }
+
+    pub fn get(&self, section: Section, key: &str) -> Option<&'a str> {
+        let mut layers = self.layers.iter().rev().flatten();
+        layers.find_map(|(entries, _)| Some(entries.get(section).get(key)?.as_str()))
+    }
+
+    /// Each key once, from the most specific layer that has it.
+    pub fn entries(&self, section: Section) -> impl Iterator<Item = Entry<'a>> + use<'a> {
+        let layers = self.layers;
+        let each = layers
+            .into_iter()
+            .enumerate()
+            .filter_map(|(i, layer)| Some((i, layer?)));
+        each.flat_map(move |(i, (entries, layer))| {
+            let is_overridden = move |key: &str| {
+                layers
+                    .iter()
+                    .skip(i + 1)
+                    .flatten()
+                    .any(|(later, _)| later.get(section).contains_key(key))
+            };
+            let entries = entries
+                .get(section)
+                .iter()
+                .filter(move |(key, _)| !is_overridden(key));
+            entries.map(move |(key, value)| Entry { key, value, layer })
+        })
+    }
+
+    /// They may repeat.
+    pub fn pull_secrets(&self) -> impl Iterator<Item = (&'a str, Layer)> + use<'a> {
+        let listed = self
+            .pull_secrets
+            .into_iter()
+            .flatten()
+            .map(|secret| (secret.name.as_str(), Layer::Runtime));
+        let annotated = annotated_secrets(self.owner)
+            .filter(|name| is_dns_subdomain(name) && self.owner.kind != Kind::ThinRuntimeProfile);
+        let annotated: Vec<_> = annotated.map(|name| (name, Layer::Annotation)).collect();
+        listed.filter(|(name, _)| !name.is_empty()).chain(annotated)
+    }
+}
+
+pub fn annotated_secrets(object: &Metadata) -> impl Iterator<Item = &str> {
+    let names = object
+        .annotations
+        .get(PULL_SECRETS)
+        .unwrap_or_default()
+        .split(',');
+    names.map(str::trim).filter(|name| !name.is_empty())
+}

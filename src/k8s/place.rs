@@ -1,0 +1,135 @@
+//! What Go makes of a value, which depends on where in the schema it is.
+
+use serde_json::Value;
+
+use super::quantity::Quantity;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Place {
+    /// Its keys are fields, and Go omits one that is empty.
+    #[default]
+    Struct,
+    /// Its keys are the user's, and mean nothing.
+    Map,
+    /// An entry of such a map. Even an empty one is there.
+    Entry,
+    Quantities,
+    Quantity,
+    /// Go omits it when it is false. Any other `false` is a setting.
+    PlainBoolean,
+}
+
+/// The fields of Fluid's kinds that aren't structs, or lists of them. A test compares this with the CRDs.
+const FIELDS: [(Place, &str); 4] = [
+    (
+        Place::Map,
+        "allocatedResourceStatuses annotations env labels logConfig matchLabels nodeSelector options parallelOptions ports properties sharedOptions volumeAttributes",
+    ),
+    (
+        Place::Quantities,
+        "allocatedResources capacity limits overhead requests",
+    ),
+    (Place::Quantity, "divisor quota quotas sizeLimit"),
+    (
+        Place::PlainBoolean,
+        "chapAuthDiscovery chapAuthSession disabled enabled hostIPC hostNetwork hostPID readOnly shared sslEnabled stdin stdinOnce tty",
+    ),
+];
+
+impl Place {
+    pub fn below(self, key: &str) -> Self {
+        match self {
+            Self::Map | Self::Entry => Self::Entry,
+            Self::Quantities => Self::Quantity,
+            _ => {
+                let row = FIELDS
+                    .iter()
+                    .find(|(_, fields)| fields.split(' ').any(|field| field == key));
+                row.map_or(Self::Struct, |(place, _)| *place)
+            }
+        }
+    }
+
+    /// That of a list's items. `env` and `ports` are maps on some kinds, and lists of structs on others.
+    pub fn item(self) -> Self {
+        if self == Self::Map {
+            Self::Struct
+        } else {
+            self
+        }
+    }
+
+    /// The same for two scalars that Go reads alike. Null if that is as good as absent.
+    pub fn meaning(self, scalar: &Value) -> Value {
+        match Quantity::from_json(scalar).filter(|_| self == Self::Quantity) {
+            Some(amount) if amount.is_zero() => Value::Null,
+            Some(amount) => amount.to_string().into(),
+            None if scalar == "" && self != Self::Entry
+                || self == Self::PlainBoolean && scalar == false =>
+            {
+                Value::Null
+            }
+            None => scalar.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compare(schema: &Value, place: Place, path: &str, wrong: &mut Vec<String>) {
+        let is_quantity =
+            schema["x-kubernetes-int-or-string"] == true && schema["pattern"].is_string();
+        let is_map = schema["additionalProperties"].is_object();
+        let has_fields = schema["properties"].is_object();
+        let expected = match place {
+            _ if schema["items"].is_object() => {
+                return compare(&schema["items"], place.item(), path, wrong);
+            }
+            Place::Map | Place::Quantities => is_map,
+            Place::Quantity => is_quantity,
+            Place::PlainBoolean => schema["type"] == "boolean",
+            Place::Entry => !is_quantity && !has_fields,
+            // A ConfigMap's `data` has the name of a struct of Alluxio's, and is compared by itself.
+            Place::Struct => !is_quantity && (!is_map || path.ends_with(".configMaps.data")),
+        };
+        wrong.extend((!expected).then(|| format!("{path} isn't a {place:?}")));
+        if is_map {
+            compare(
+                &schema["additionalProperties"],
+                place.below("any"),
+                &format!("{path}.*"),
+                wrong,
+            );
+        }
+        for (name, schema) in schema["properties"].as_object().into_iter().flatten() {
+            if name != "status" || path.contains('.') {
+                compare(schema, place.below(name), &format!("{path}.{name}"), wrong);
+            }
+        }
+    }
+
+    /// It has fields to compare only if `FLUID_CRDS` is set.
+    #[test]
+    fn each_field_of_the_crds_has_its_place() {
+        let mut wrong = Vec::new();
+        for crd in testbed::objects::crds() {
+            let (schema, kind) = (
+                &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"],
+                &crd["spec"]["names"]["kind"],
+            );
+            compare(schema, Place::Struct, kind.as_str().unwrap(), &mut wrong);
+        }
+        assert!(wrong.is_empty(), "{wrong:#?}");
+    }
+
+    #[test]
+    fn a_users_key_is_never_taken_for_a_field() {
+        assert_eq!(Place::Struct.below("labels").below("quota"), Place::Entry);
+        assert_eq!(
+            Place::Struct.below("levels").item().below("quota"),
+            Place::Quantity
+        );
+    }
+}

@@ -1,0 +1,130 @@
+//! A DataMigrate that crashes the dataset controller, because of one of its Datasets.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::operation::CRASHES;
+use crate::{
+    fluid::{
+        Effect::MayFail,
+        Key, Kind, Problem, Timing,
+        dataset::Dataset,
+        engines::Engine,
+        operation::DataOperation,
+        runtime::Runtime,
+        version::{On, Release},
+    },
+    rules::{Checked, Context, Need, Occasion, Venue, Which},
+    text::quote,
+};
+
+fn is_bound(dataset: &Arc<Dataset>) -> bool {
+    dataset.is_bound()
+}
+
+/// Files may hold only part of a system, unless they show what has been set up.
+fn absence_counts(target: &Key, cx: &Context<'_>) -> Result<bool, Need> {
+    Ok(!matches!(cx.judge.venue, Venue::Files(_))
+        || cx.beside(Kind::Dataset, target)?.iter().any(is_bound))
+}
+
+/// Fluid writes nothing before this crash, so there is nothing to hold.
+pub(super) fn typed_too_early(migration: &DataOperation, cx: &mut Context<'_>) -> Checked {
+    let target = migration.target();
+    if !migration.spec.runtime_type.is_empty()
+        && !migration.is_finished()
+        && cx.is_missing(Kind::Dataset, &target)?
+        && absence_counts(&target, cx)?
+    {
+        let message = format!(
+            "while the Dataset doesn't exist, this {CRASHES}; remove it, since Fluid finds the type itself"
+        );
+        cx.report(
+            Problem::new("spec.runtimeType", message)
+                .only(On::between(Release::V1_0_3, Release::V1_0_8)),
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn source(migration: &DataOperation, cx: &mut Context<'_>) -> Checked {
+    let Some((key, problem)) = unready_source(migration, cx)? else {
+        return Ok(());
+    };
+    let (own, target) = (&migration.metadata, migration.target());
+    let is_due = if cx.is_set_up {
+        // After that, `start` holds it at a step that Fluid retries steadily.
+        own.is_young(cx.judge.now)
+    } else if matches!(cx.judge.venue, Venue::Cluster { .. }) {
+        cx.peek(Kind::Dataset, &target, Which::Expected)?
+            .as_ref()
+            .is_some_and(is_bound)
+    } else {
+        false
+    };
+    let mut others = cx.runtime_kinds(&key)?;
+    others.retain(|kind| {
+        Engine::of(*kind).is_none_or(|engine| engine.operation(Kind::DataMigrate).is_none())
+    });
+    let is_hopeless = match others.first() {
+        Some(kind) if !cx.is_set_up => cx.judge.facts.object(*kind, &key)?.is_some(),
+        _ => false,
+    };
+    if is_due || is_hopeless {
+        cx.report(problem);
+    } else if !cx.is_set_up && absence_counts(&target, cx)? {
+        cx.report(problem.at_most(MayFail));
+    }
+    Ok(())
+}
+
+/// Fluid locks the destination for a DataMigrate just before it reads the source.
+pub(super) fn start(
+    dataset: &Dataset,
+    occasion: Occasion<&Dataset>,
+    cx: &mut Context<'_>,
+) -> Checked {
+    let Occasion::Update(old) = occasion else {
+        return Ok(());
+    };
+    let started: HashSet<_> = old.migrations().collect();
+    let starting = dataset.migrations().filter(|name| !started.contains(name));
+    for name in starting.take(1) {
+        let key = Key::new(&dataset.metadata.namespace, name);
+        if let Some(migration) = cx.get::<DataOperation>(Kind::DataMigrate, &key)?
+            && let Some((_, problem)) = unready_source(&migration, cx)?
+        {
+            cx.report(problem.of(&migration.metadata).timed(Timing::Held));
+        }
+    }
+    Ok(())
+}
+
+fn unready_source(
+    migration: &DataOperation,
+    cx: &Context<'_>,
+) -> Result<Option<(Key, Problem)>, Need> {
+    let source = migration
+        .datasets()
+        .nth(1)
+        .filter(|(_, source)| !source.namespace.is_empty());
+    let Some((path, source)) = source.filter(|_| !migration.is_finished()) else {
+        return Ok(None);
+    };
+    let key = Key::new(&source.namespace, &source.name);
+    for (kind, _) in
+        Engine::all().filter(|(_, engine)| engine.operation(Kind::DataMigrate).is_some())
+    {
+        let runtime = cx.judge.facts.one::<Runtime>(kind, &key)?;
+        if runtime
+            .is_some_and(|runtime| runtime.is_installed() || cx.is_judged_too(&runtime.metadata))
+        {
+            return Ok(None);
+        }
+    }
+    let message = format!(
+        "no JuiceFSRuntime has set up {}, and starting the copy without that {CRASHES}; put that Dataset on JuiceFS, or use externalStorage",
+        quote(&key.to_string())
+    );
+    let problem = Problem::new(format!("spec.{}", path.join(".")), message).about(key.to_string());
+    Ok(Some((key, problem)))
+}

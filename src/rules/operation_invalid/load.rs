@@ -1,0 +1,120 @@
+//! A DataLoad's targets.
+
+use std::collections::HashSet;
+
+use crate::{
+    fluid::{
+        Kind, Problem,
+        dataset::{Dataset, Mount},
+        engines::{Dialect, Quirk, Setup},
+        operation::DataOperation,
+    },
+    rules::{Checked, Context, Which},
+    text::{list, quote},
+};
+
+pub(super) fn empty_paths(load: &DataOperation) -> Vec<Problem> {
+    let empty = load
+        .spec
+        .target
+        .iter()
+        .enumerate()
+        .filter(|(_, target)| target.path.is_empty());
+    let message = "with an empty path no Job is created; write / for the whole Dataset";
+    empty
+        .map(|(i, _)| Problem::new(field(i), message))
+        .collect()
+}
+
+fn field(index: usize) -> String {
+    format!("spec.target[{index}].path")
+}
+
+pub(super) fn targets(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
+    let key = load.target();
+    if load.metadata.kind != Kind::DataLoad || load.is_finished() {
+        return Ok(());
+    }
+    for runtime in cx.runtimes_named(&key)? {
+        let (Some(setup), Some(dataset)) = (
+            Setup::of(&runtime),
+            cx.peek::<Dataset>(Kind::Dataset, &key, Which::Expected)?,
+        ) else {
+            continue;
+        };
+        cx.report_all(setup.given(Quirk::MountsFormTree, || outside_mounts(load, &dataset)));
+        cx.report_all(setup.given(Quirk::LoadNeedsTargetForMounts, || {
+            let message = "with no target, Jindo is reported to fail on a Dataset with several mounts (Fluid issue 4439); list each mount's path here";
+            (load.spec.target.is_empty() && dataset.spec.mounts.len() > 1).then(|| Problem::new("spec.target", message))
+        }));
+        if setup.engine.mounts.dialect == Dialect::JuiceFs {
+            cx.report_all(relative(load));
+        }
+    }
+    Ok(())
+}
+
+/// A file that was written through the cache may be anywhere, so this isn't certain.
+fn outside_mounts(load: &DataOperation, dataset: &Dataset) -> Vec<Problem> {
+    let places: Vec<_> = dataset.spec.mounts.iter().map(Mount::place).collect();
+    let (mut mounted, mut above) = (HashSet::new(), HashSet::new());
+    for place in &places {
+        let ways: Vec<_> = ancestors(place).collect();
+        mounted.extend(ways.last().copied());
+        above.extend(ways);
+    }
+    let targets = load
+        .spec
+        .target
+        .iter()
+        .map(|target| &target.path)
+        .enumerate();
+    let outside = targets.filter(|(_, path)| {
+        !places.is_empty()
+            && !path.contains("..")
+            && !ancestors(path).any(|way| mounted.contains(&way))
+            && !ancestors(path)
+                .last()
+                .is_some_and(|way| above.contains(&way))
+    });
+    let shown = list(places.iter().map(|place| quote(place)));
+    let problems = outside.map(|(i, path)| {
+        let message = format!(
+            "the Dataset's data is under {shown}, so the Job won't find {} and fails; start the path with a mount's, or give a single mount path: /",
+            quote(path)
+        );
+        Problem::new(field(i), message).about(path)
+    });
+    problems.collect()
+}
+
+/// A digest of each folder from the root down to `path`, which keeps long paths linear.
+fn ancestors(path: &str) -> impl Iterator<Item = u64> {
+    use std::hash::{DefaultHasher, Hash, Hasher};
+    let names = path.split('/').filter(|name| !["", "."].contains(name));
+    [""].into_iter()
+        .chain(names)
+        .scan(DefaultHasher::new(), |hasher, name| {
+            name.hash(hasher);
+            Some(hasher.finish())
+        })
+}
+
+/// JuiceFS's loader appends the path to its mount point.
+fn relative(load: &DataOperation) -> impl Iterator<Item = Problem> {
+    let targets = load
+        .spec
+        .target
+        .iter()
+        .map(|target| &target.path)
+        .enumerate();
+    targets
+        .filter(|(_, path)| !path.is_empty() && !path.starts_with('/'))
+        .map(|(i, path)| {
+            let message =
+                "without a leading / the Job doesn't find this folder, and fails; add one";
+            Problem::new(field(i), message)
+                .about(path)
+                .fixed_with(format!("/{path}"))
+        })
+}

@@ -1,0 +1,79 @@
+//! The two annotations that give pod settings to the kinds that lack the fields.
+
+use super::invalid_entries;
+use crate::{
+    fluid::dataset::Dataset,
+    fluid::{
+        Effect::LosesSetting,
+        Kind, Problem,
+        meta::{Metadata, POD_METADATA, PULL_SECRETS},
+        object::Resource,
+        pod_settings::annotated_secrets,
+    },
+    k8s::{path::Path, pod_metadata::Section, syntax::is_dns_subdomain},
+    rules::{Checked, Context},
+    text::quote,
+};
+
+fn field(key: &str) -> Path {
+    Path::from("metadata.annotations").key(key)
+}
+
+pub(super) fn of_dataset(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
+    judge(&dataset.metadata, dataset.is_reference(), cx);
+    Ok(())
+}
+
+pub(super) fn of<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
+    judge(object.metadata(), object.metadata().kind.is_runtime(), cx);
+    Ok(())
+}
+
+fn judge(object: &Metadata, is_read: bool, cx: &mut Context<'_>) {
+    let unread = if !is_read {
+        "only a runtime or a reference Dataset can have this; move it to the runtime"
+    } else if object.kind != Kind::CacheRuntime && !cx.judge.policy.patches_all_engines {
+        "no pod gets this until an administrator turns on fluid-admission's patches.allEngines (for a command, --all-engines)"
+    } else {
+        ""
+    };
+    for key in [POD_METADATA, PULL_SECRETS]
+        .into_iter()
+        .filter(|key| !unread.is_empty() && object.annotations.get(key).is_some())
+    {
+        cx.report(
+            Problem::new(field(key), unread)
+                .about("unread")
+                .at_most(LosesSetting),
+        );
+    }
+    if is_read {
+        cx.report_all(faults(object));
+    }
+}
+
+fn faults(object: &Metadata) -> Vec<Problem> {
+    let secrets = annotated_secrets(object).filter(|name| !is_dns_subdomain(name)).map(|name| {
+        let message = format!("no Secret can be named {}, so no pod gets it; list Secrets' names, separated by commas", quote(name));
+        Problem::new(field(PULL_SECRETS), message).about(name)
+    });
+    let mut problems: Vec<_> = secrets.collect();
+    match object.for_pods.as_deref() {
+        Some(Ok(parsed)) => problems.extend(Section::ALL.into_iter().flat_map(|section| {
+            invalid_entries(
+                &field(POD_METADATA).then(section.name()),
+                section,
+                parsed.get(section),
+                "no pod gets it",
+            )
+        })),
+        Some(Err(reason)) => {
+            let message = format!(
+                "no pod gets this, because it can't be read ({reason}); write {{labels: {{KEY: VALUE}}, annotations: {{KEY: VALUE}}}}"
+            );
+            problems.push(Problem::new(field(POD_METADATA), message).about(reason));
+        }
+        None => {}
+    }
+    problems
+}

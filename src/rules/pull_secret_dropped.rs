@@ -1,0 +1,101 @@
+//! A pull secret that a pod needs, and that nothing gives it.
+
+use std::collections::BTreeSet;
+
+use super::{Check::State, Checked, Context, Mode, Rule};
+use crate::{
+    fluid::{
+        Effect::LosesSetting,
+        Kind, Problem,
+        engines::Setup,
+        meta::PULL_SECRETS,
+        object::Object,
+        operation::DataOperation,
+        pod_settings::PodSettings,
+        runtime::{Part, Runtime},
+        version::{On, Setting},
+    },
+    text::{list, quote},
+};
+
+pub static RULE: Rule = Rule {
+    id: "pull-secret-dropped",
+    default: Mode::Warn,
+    checks: &[
+        &State(LosesSetting, of_loader),
+        &State(LosesSetting, no_such_field),
+    ],
+};
+
+/// A loader runs its runtime's image.
+fn of_loader(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
+    if load.metadata.kind != Kind::DataLoad
+        || load.is_finished()
+        || cx.judge.policy.patches_all_engines
+    {
+        return Ok(());
+    }
+    for runtime in cx.runtimes_named(&load.target())? {
+        let Some(setup) = Setup::of(&runtime) else {
+            continue;
+        };
+        let image = setup
+            .engine
+            .images
+            .first()
+            .map(|path| setup.value(&format!("{path}.image")));
+        let mut secrets: BTreeSet<_> = PodSettings::of(&Object::Runtime(runtime.clone()), None)
+            .iter()
+            .flat_map(PodSettings::pull_secrets)
+            .map(|(name, _)| quote(name))
+            .collect();
+        secrets.extend(
+            runtime
+                .spec
+                .part(Part::Worker)
+                .image_pull_secrets
+                .iter()
+                .map(|secret| quote(&secret.name)),
+        );
+        if image.is_some_and(|image| image.as_str().is_some_and(|image| !image.is_empty()))
+            && !secrets.is_empty()
+        {
+            let message = format!(
+                "the loader runs the {}'s image without its pull secret {}; have an administrator turn on fluid-admission's \
+                 patches.allEngines, or add the Secret to Fluid's image.imagePullSecrets",
+                setup.kind(),
+                list(secrets)
+            );
+            cx.report(
+                Problem::new(load.target_field(), message)
+                    .only(On::ALL.with(Setting::NoSharedPullSecrets)),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The API server drops such a field or refuses it, so mostly `check` finds this.
+fn no_such_field(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
+    if Setup::of(runtime).is_none_or(|setup| setup.engine.pods.has_pull_secrets) {
+        return Ok(());
+    }
+    let parts = Part::ALL.map(|part| {
+        (
+            format!("spec.{part}"),
+            &runtime.spec.part(part).image_pull_secrets,
+        )
+    });
+    for (path, _) in parts
+        .into_iter()
+        .chain([("spec".into(), &runtime.spec.image_pull_secrets)])
+        .filter(|(_, secrets)| !secrets.is_empty())
+    {
+        let message = format!(
+            "a {} has no such field, so it is refused or dropped; name the Secrets in the annotation {PULL_SECRETS}, which needs fluid-admission's patches.allEngines",
+            runtime.metadata.kind
+        );
+        cx.report(Problem::new(format!("{path}.imagePullSecrets"), message));
+    }
+    Ok(())
+}
