@@ -111,7 +111,7 @@ fn every_query_finds_what_the_server_exports() {
 
     let panels = expressions(&chart_file("dashboard.json"));
     let alerts = expressions(&chart_file("alerts.yaml"));
-    assert_eq!((panels.len(), alerts.len()), (14, 7));
+    assert_eq!((panels.len(), alerts.len()), (15, 7));
     for query in &panels {
         eventually(query, || {
             series(&query.replace("$__rate_interval", "1m")) > 0
