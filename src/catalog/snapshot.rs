@@ -1,4 +1,5 @@
-//! A cluster as one run of a command sees it. Each thing is read once.
+//! A cluster as one run of a command sees it. Each thing is read once, and a list takes the
+//! place of many reads.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -14,10 +15,19 @@ use crate::{
     rules::{Facts, Index, Need, Which},
 };
 
+/// After this many reads of a kind in one namespace, the namespace is listed.
+const READS_PER_NAMESPACE: usize = 3;
+/// After this many in all, which takes several namespaces, the cluster is.
+const READS: usize = 8;
+/// These can be large or many, and few of them matter.
+const NEVER_LISTED: [Kind; 3] = [Kind::ConfigMap, Kind::Secret, Kind::ServiceAccount];
+
 pub struct Snapshot {
     api: Api,
     reader: Arc<Reader>,
     state: Mutex<State>,
+    /// One read of a kind at a time, because its answer may make the next needless.
+    turns: HashMap<Kind, tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
@@ -26,6 +36,7 @@ struct State {
     lists: HashMap<Scope, Index>,
     answers: HashMap<Need, Vec<Object>>,
     refusals: HashMap<(Scope, bool), Error>,
+    reads: HashMap<Scope, usize>,
 }
 
 type Scope = (Kind, Option<String>);
@@ -36,7 +47,32 @@ impl Snapshot {
             reader: Reader::new(api.clone(), usize::MAX),
             api,
             state: Mutex::default(),
+            turns: (Kind::ALL.iter().filter(|kind| !NEVER_LISTED.contains(kind)))
+                .map(|kind| (*kind, tokio::sync::Mutex::default()))
+                .collect(),
         }
+    }
+
+    /// Counts a read, and returns the lists that have become cheaper than going on so, widest first.
+    fn cheaper_lists(&self, need: &Need) -> Vec<Need> {
+        if NEVER_LISTED.contains(&need.kind) || matches!(need.which, Which::Labelled(_)) {
+            return Vec::new();
+        }
+        let reads = &mut self.state.lock().reads;
+        let own = need
+            .namespace
+            .as_deref()
+            .map(|own| (Some(own), READS_PER_NAMESPACE));
+        let scopes = [(None, READS)].into_iter().chain(own);
+        scopes
+            .filter_map(|(namespace, limit)| {
+                let count = reads
+                    .entry((need.kind, namespace.map(Into::into)))
+                    .or_default();
+                *count += 1;
+                (*count > limit).then(|| Need::within(need.kind, namespace, Which::All))
+            })
+            .collect()
     }
 }
 
@@ -53,18 +89,35 @@ impl Facts for Snapshot {
 
 impl Source for Snapshot {
     async fn fetch(&self, need: &Need) -> Result<Vec<Object>, Error> {
+        let _turn = match self.turns.get(&need.kind) {
+            Some(turn) => Some(turn.lock().await),
+            None => None,
+        };
         if let Some(known) = self.find(need) {
             return Ok(known);
         }
+        for list in self.cheaper_lists(need) {
+            match self.read(&list).await {
+                // Whoever may not list may still get.
+                Err(error) if error.is_refusal() => {}
+                listed => return listed.map(|_| self.find(need).unwrap_or_default()),
+            }
+        }
+        self.read(need).await
+    }
+}
+
+impl Snapshot {
+    async fn read(&self, need: &Need) -> Result<Vec<Object>, Error> {
         let scope = (need.kind, need.namespace.clone());
         // A right holds for a verb on a kind in a namespace, so one refusal stands for the rest.
         let right = (scope.clone(), need.key().is_some());
         if let Some(refusal) = self.state.lock().refusals.get(&right) {
             return Err(refusal.clone());
         }
-        // The API server can't select by link, so the whole list is read, and kept for the next.
+        // The API server can't select by link or nearness, so the whole list is read, and kept for the next.
         let wide = match need.which {
-            Which::LinkedTo(_) => Need {
+            Which::LinkedTo(_) | Which::Around(_) => Need {
                 which: Which::All,
                 ..need.clone()
             },

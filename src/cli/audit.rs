@@ -1,18 +1,20 @@
 //! `fluid-admission audit`.
 
-use crate::fluid::version::Version;
-use crate::rules::Policy;
 use std::process::ExitCode;
 
-use super::policy::FluidArgs;
-use super::{COULD_NOT_RUN, ClusterArgs, FOUND, Output};
-use crate::{commands::audit, rules::Setting};
+use super::{COULD_NOT_RUN, FOUND, Output, kubectl::KubectlArgs, policy::FluidArgs};
+use crate::{
+    commands::audit,
+    fluid::version::Version,
+    rules::{Policy, Setting},
+};
 
 const EXAMPLES: &str = "\
 Examples:
   fluid-admission audit -A
   fluid-admission audit -n team-a --fix
   fluid-admission audit -A --context staging -o json
+  fluid-admission audit -A --upgrade-to 1.1
   fluid-admission audit --webhook-only
 
 It exits with 0 if it finds nothing but warnings, 1 if something needs fixing, and 2 if it could
@@ -50,12 +52,12 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Output,
 
-    #[command(flatten)]
-    cluster: ClusterArgs,
-
     /// Report only what would be newly wrong after upgrading Fluid to this version
-    #[arg(long, value_name = "VERSION", value_parser = super::policy::release)]
+    #[arg(long, value_name = "VERSION", value_parser = super::policy::release, conflicts_with_all = ["fix", "webhook_only"])]
     upgrade_to: Option<Version>,
+
+    #[command(flatten)]
+    cluster: KubectlArgs,
 
     #[command(flatten)]
     fluid: FluidArgs,

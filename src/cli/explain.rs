@@ -4,12 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
-use super::policy::FluidArgs;
-use super::{ClusterArgs, FOUND, Output};
+use super::{FOUND, Output, kubectl::KubectlArgs, policy::FluidArgs};
 use crate::{
     catalog::{Snapshot, discover},
     commands::explain,
-    fluid::{GROUP, Key, Kind, kind::View},
+    fluid::{Key, Kind, kind::View},
     k8s::syntax::is_dns_subdomain,
     rules::Setting,
     text::quote,
@@ -19,26 +18,31 @@ const EXAMPLES: &str = "\
 Examples:
   fluid-admission explain imagenet -n team-a
   fluid-admission explain dataload/warm
-  fluid-admission explain pod/trainer -o json
+  fluid-admission explain job/train -o json
 
 It only reads, and it reads no Secret. It exits with 0 if the object is healthy, 1 if it isn't,
 and 2 if it could not run.";
 
 /// Those that kubectl knows.
-const SHORT_NAMES: [(&str, Kind); 10] = [
-    ("alluxio", Kind::AlluxioRuntime),
-    ("backup", Kind::DataBackup),
-    ("efc", Kind::EFCRuntime),
-    ("jindo", Kind::JindoRuntime),
-    ("juicefs", Kind::JuiceFSRuntime),
-    ("load", Kind::DataLoad),
-    ("migrate", Kind::DataMigrate),
-    ("po", Kind::Pod),
-    ("thin", Kind::ThinRuntime),
-    ("v6d", Kind::VineyardRuntime),
+const SHORT_NAMES: &[(&str, &str)] = &[
+    ("alluxio", "alluxioruntimes"),
+    ("backup", "databackups"),
+    ("cj", "cronjobs"),
+    ("deploy", "deployments"),
+    ("efc", "efcruntimes"),
+    ("goose", "goosefsruntimes"),
+    ("jindo", "jindoruntimes"),
+    ("juicefs", "juicefsruntimes"),
+    ("load", "dataloads"),
+    ("migrate", "datamigrates"),
+    ("po", "pods"),
+    ("pvc", "persistentvolumeclaims"),
+    ("sts", "statefulsets"),
+    ("thin", "thinruntimes"),
+    ("v6d", "vineyardruntimes"),
 ];
 
-/// Say why a Dataset, runtime, data operation or pod is stuck
+/// Say why a Dataset, runtime, data operation, pod, workload or claim is stuck
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -63,7 +67,7 @@ pub struct Args {
     output: Output,
 
     #[command(flatten)]
-    cluster: ClusterArgs,
+    cluster: KubectlArgs,
 
     #[command(flatten)]
     fluid: FluidArgs,
@@ -98,16 +102,23 @@ fn subject<'a>(first: &'a str, second: Option<&'a str>) -> anyhow::Result<(Kind,
             .into_iter()
             .chain(Kind::runtimes())
             .chain(Kind::with_view(View::DataOperation));
-        fluid.chain([Kind::Pod])
+        fluid.chain([
+            Kind::Pod,
+            Kind::Job,
+            Kind::CronJob,
+            Kind::Deployment,
+            Kind::StatefulSet,
+            Kind::PersistentVolumeClaim,
+        ])
     };
     let lowercase = word.to_lowercase();
-    let bare = lowercase
-        .strip_suffix(&format!(".{GROUP}"))
-        .unwrap_or(&lowercase);
     let is_named = |kind: &Kind| {
+        let bare = lowercase
+            .strip_suffix(&format!(".{}", kind.group()))
+            .unwrap_or(&lowercase);
         kind.name().eq_ignore_ascii_case(bare)
             || kind.plural() == bare
-            || SHORT_NAMES.contains(&(bare, *kind))
+            || SHORT_NAMES.contains(&(bare, kind.plural()))
     };
     let kind = kinds().find(is_named).with_context(|| {
         let known: Vec<_> = kinds().map(Kind::name).collect();
@@ -136,6 +147,8 @@ mod tests {
                 Kind::JuiceFSRuntime,
             ),
             ("po", Some("a"), Kind::Pod),
+            ("deployment.apps/a", None, Kind::Deployment),
+            ("pvc/a", None, Kind::PersistentVolumeClaim),
         ] {
             assert_eq!(subject(first, second).unwrap(), (kind, "a"));
         }

@@ -5,6 +5,7 @@ mod check;
 mod daemon;
 mod explain;
 mod hint;
+mod kubectl;
 mod policy;
 mod serve;
 mod sync;
@@ -16,7 +17,7 @@ use std::{
 };
 
 use anyhow::Context;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use crate::{
@@ -70,7 +71,11 @@ enum Output {
 /// Runs the `fluid-admission` command with the process's arguments.
 #[must_use]
 pub fn run() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let mut args: Vec<_> = std::env::args_os().collect();
+    let mut command = kubectl::named(Cli::command(), &args);
+    kubectl::subcommand_first(&command, &mut args);
+    let matches = command.try_get_matches_from_mut(args);
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         // It quotes arguments, and in CI those may be the names of a stranger's files.
         Err(error) if error.use_stderr() => {
@@ -139,21 +144,36 @@ struct ClusterArgs {
 
 impl ClusterArgs {
     async fn connect(&self) -> anyhow::Result<Api> {
+        client(self.load(None, None).await?)
+    }
+
+    async fn load(
+        &self,
+        cluster: Option<String>,
+        user: Option<String>,
+    ) -> anyhow::Result<kube::Config> {
         let options = KubeConfigOptions {
             context: self.context.clone(),
-            ..KubeConfigOptions::default()
+            cluster,
+            user,
         };
-        let config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
+        let is_chosen = [&options.context, &options.cluster, &options.user]
+            .iter()
+            .any(|own| own.is_some());
+        Ok(match &self.kubeconfig {
+            Some(path) => {
                 kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
             }
-            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
-            (None, None) => kube::Config::infer().await.map_err(|error| {
+            None if is_chosen => kube::Config::from_kubeconfig(&options).await?,
+            None => kube::Config::infer().await.map_err(|error| {
                 anyhow::anyhow!("found no cluster; pass --kubeconfig ({error})")
             })?,
-        };
-        Api::new(config).context("setting up the Kubernetes client")
+        })
     }
+}
+
+fn client(config: kube::Config) -> anyhow::Result<Api> {
+    Api::new(config).context("setting up the Kubernetes client")
 }
 
 fn namespace(name: &str) -> Result<String, &'static str> {

@@ -31,6 +31,8 @@ pub enum View {
     Bare,
     /// Of no kind in the table. `check` reads it from a manifest of any kind that has pod templates.
     Application,
+    /// Of no kind either. `audit` makes it from an explanation.
+    Stall,
 }
 
 #[derive(PartialEq)]

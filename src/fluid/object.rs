@@ -11,7 +11,9 @@ use super::{
     class::Class,
     dataset::Dataset,
     kind::View,
-    live::{Bare, Claim, CsiNode, EndpointSlice, Event, Pod, Registration, Volume, Workload},
+    live::{
+        Bare, Claim, CsiNode, EndpointSlice, Event, Pod, Registration, Stall, Volume, Workload,
+    },
     meta::{Metadata, POD_METADATA, PodMetadata, TOO_LARGE},
     operation::DataOperation,
     runtime::{Profile, Runtime},
@@ -97,7 +99,8 @@ views!(
     EndpointSlice,
     Registration,
     Bare,
-    Application
+    Application,
+    Stall
 );
 
 impl Object {

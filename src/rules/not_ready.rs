@@ -1,14 +1,17 @@
-//! A Dataset or an operation that is stuck. The checks say what an operation is waiting for, and
-//! `audit` reports whatever has waited too long under this id.
+//! A Dataset, an operation or an application's pod that is stuck, and what an operation waits for.
 
 use std::collections::HashSet;
 
-use super::{Check::Cause, Checked, Context, Mode, Need, Rule};
+use super::{
+    Check::{Cause, Diagnosis},
+    Checked, Context, Mode, Need, Rule,
+};
 use crate::fluid::{
     Effect::{Stuck, Waits},
     Kind, Problem,
     dataset::Dataset,
-    live::Progress,
+    kind::View,
+    live::{NO_STATUS, Progress, Stall},
     operation::DataOperation,
     runtime::Runtime,
 };
@@ -17,11 +20,46 @@ pub static RULE: Rule = Rule {
     id: "not-ready",
     default: Mode::Deny,
     checks: &[
+        &Diagnosis(Stuck, overdue),
         &Cause(Stuck, for_predecessor),
         &Cause(Stuck, for_dataset),
         &Cause(Stuck, for_lock),
     ],
 };
+
+fn overdue(stall: &Stall, cx: &mut Context<'_>) -> Checked {
+    let Stall {
+        metadata,
+        state,
+        cause,
+        ..
+    } = stall;
+    let is_pod = metadata.kind == Kind::Pod;
+    // What has never come up is late by its age, however often its pods are replaced.
+    let has_come_up = is_pod || !matches!(state.as_str(), NO_STATUS | "NotBound" | "Pending");
+    let times = [metadata.created_at(), stall.since.filter(|_| has_come_up)];
+    if times
+        .into_iter()
+        .flatten()
+        .all(|time| cx.judge.is_overdue(time))
+    {
+        // Neither an operation that is over nor one that waits its turn should fail every later audit.
+        let is_over = state == "Failed" && metadata.kind.view() == View::DataOperation;
+        let effect = if is_over || stall.is_queued {
+            Waits
+        } else {
+            Stuck
+        };
+        let but = if state == "Bound" {
+            ", but not healthy"
+        } else {
+            ""
+        };
+        let message = format!("it is {state}{but}. {cause}");
+        cx.report_of_unread(Problem::new("status.phase", message).at_most(effect));
+    }
+    Ok(())
+}
 
 fn is_waiting(operation: &DataOperation) -> bool {
     matches!(operation.stage(), "" | "Pending") && !operation.metadata.is_terminating()

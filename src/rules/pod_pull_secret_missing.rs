@@ -6,7 +6,7 @@ use super::{Check::Diagnosis, Checked, Context, Mode, Rule};
 use crate::{
     fluid::{
         Component,
-        Effect::LosesSetting,
+        Effect::{Lacks, MayFail},
         Kind, Problem,
         live::{Pod, Registration, Step},
     },
@@ -17,7 +17,7 @@ use crate::{
 pub static RULE: Rule = Rule {
     id: "pod-pull-secret-missing",
     default: Mode::Deny,
-    checks: &[&Diagnosis(LosesSetting, lacks)],
+    checks: &[&Diagnosis(Lacks, lacks)],
 };
 
 fn lacks(pod: &Pod, cx: &mut Context<'_>) -> Checked {
@@ -50,15 +50,11 @@ fn lacks(pod: &Pod, cx: &mut Context<'_>) -> Checked {
         "it lacks the pull secret {}, and an existing pod can't gain one",
         list(lacking)
     );
-    if !pod
-        .trouble
-        .as_ref()
-        .is_some_and(|trouble| matches!(trouble.step, Step::Pulling { .. }))
-    {
+    if !matches!(pod.step(), Some(Step::Pulling { .. })) {
         let message = format!(
             "{lacks}; it isn't failing to pull an image, so this can wait until it is next replaced"
         );
-        cx.report(Problem::new("spec.imagePullSecrets", message));
+        cx.report(Problem::new("spec.imagePullSecrets", message).at_most(MayFail));
         return Ok(());
     }
     let registrations = cx

@@ -5,7 +5,10 @@ use super::{
     Checked, Context, Facts, Mode, Need, Rule, Venue, Which,
 };
 use crate::{
-    fluid::{Effect::Lacks, Key, Kind, Problem, Timing, dataset::Dataset, runtime::Runtime},
+    fluid::{
+        Effect::Lacks, Key, Kind, Problem, Timing, dataset::Dataset, live::Progress,
+        runtime::Runtime,
+    },
     text::{list, quote},
 };
 
@@ -42,6 +45,9 @@ fn source_unusable(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
         None | Some(Unusable::Reference) => return Ok(()),
         Some(Unusable::Absent) => format!(
             "there is no Dataset {name} yet, so this one stays NotBound; create it, or correct the name"
+        ),
+        Some(Unusable::Terminating) if dataset.has_arrived() => format!(
+            "Dataset {name} is being deleted, and can't go while this one refers to it; delete this one too"
         ),
         Some(Unusable::Terminating) => {
             format!(

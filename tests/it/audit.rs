@@ -14,7 +14,7 @@ use crate::support::{Ran, assert_has, binary, or_skip, program};
 
 const NOT_INSTALLED: &str = "warn registration-broken MutatingWebhookConfiguration fluid-admission";
 
-fn audit_as(kubeconfig: &str, flags: &[&str]) -> Ran {
+pub fn audit_as(kubeconfig: &str, flags: &[&str]) -> Ran {
     Ran::of(
         program()
             .args(["audit", "--kubeconfig", kubeconfig, "--context=test"])
@@ -23,7 +23,7 @@ fn audit_as(kubeconfig: &str, flags: &[&str]) -> Ran {
     )
 }
 
-fn audit(cluster: &Cluster, flags: &[&str]) -> Ran {
+pub fn audit(cluster: &Cluster, flags: &[&str]) -> Ran {
     audit_as(cluster.admin_config(), &[flags, &["-ojson"]].concat())
 }
 
@@ -82,13 +82,11 @@ fn it_reports_what_is_wrong_and_says_what_it_could_not_read() {
         .map(|kind| format!("mend registration-broken {kind}WebhookConfiguration {NAME}"));
     let expected = [
         "mend configmap-missing CacheRuntime imagenet",
+        "warn pod-pull-secret-missing CacheRuntime imagenet",
         "deny name-invalid Dataset 1st",
-        "mend not-ready Dataset imagenet",
         "mend dataset-stuck Dataset stuck",
-        "mend not-ready Dataset stuck",
         "mend thinruntime-stuck ThinRuntime dying",
         "mend pod-metadata-stale Pod imagenet-worker-0",
-        "mend pod-pull-secret-missing Pod imagenet-worker-0",
         &mutating,
         &mutating,
         &validating,
@@ -97,6 +95,7 @@ fn it_reports_what_is_wrong_and_says_what_it_could_not_read() {
     assert_eq!(found.rows("findings"), expected);
     assert_eq!(found.code, 1);
     for advice in [
+        "It also affects Dataset team-a/imagenet",
         "until it is next replaced",
         "scaled to zero",
         "thin-runtime-controller-finalizer",
@@ -112,7 +111,7 @@ fn it_reports_what_is_wrong_and_says_what_it_could_not_read() {
         ],
     )
     .rows("findings");
-    let of_pods: Vec<_> = modes.iter().filter(|row| row.contains(" Pod ")).collect();
+    let of_pods: Vec<_> = modes.iter().filter(|row| row.contains(" pod-")).collect();
     assert_eq!(of_pods, ["warn pod-metadata-stale Pod imagenet-worker-0"]);
 
     api.create(&named("v1", "ConfigMap", "team-a", "blockcache-templates"))
@@ -218,7 +217,7 @@ fn fix_updates_pods_in_place_and_a_second_run_does_nothing() {
     let text = audit_as(cluster.admin_config(), &["-A"]).stdout;
     for line in [
         "fixable [pod-metadata-stale]",
-        "broken [pod-pull-secret-missing]",
+        "warn [pod-pull-secret-missing]",
         "the 2 findings marked fixable",
     ] {
         assert_has(&text, line);
@@ -234,11 +233,11 @@ fn fix_updates_pods_in_place_and_a_second_run_does_nothing() {
     assert_eq!(
         first.rows("findings"),
         [
-            "mend pod-pull-secret-missing Pod imagenet-worker-0",
+            "warn pod-pull-secret-missing CacheRuntime imagenet",
             NOT_INSTALLED
         ]
     );
-    assert_eq!((first.code, &first.json()["pods"]), (1, &json!(502)));
+    assert_eq!((first.code, &first.json()["pods"]), (0, &json!(502)));
     let (fixed, woken) = (api.get(&pod).ok(), api.get(&dataset).ok());
     let expected = with(
         &pod,
@@ -326,8 +325,8 @@ fn a_dry_run_proves_the_path_and_the_registration_is_honoured() {
         rows(&["-A"]),
         [
             late,
-            "mend pod-metadata-stale Pod imagenet-worker-0",
-            "mend pod-pull-secret-missing Pod imagenet-worker-0"
+            "mend pod-pull-secret-missing CacheRuntime imagenet",
+            "mend pod-metadata-stale Pod imagenet-worker-0"
         ]
     );
 

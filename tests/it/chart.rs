@@ -211,7 +211,12 @@ fn install_upgrade_and_uninstall(tool: &str) {
     let pod = api
         .get(&named("batch/v1", "CronJob", NAME, "fluid-admission-audit"))
         .ok();
-    let pod = &pod["spec"]["jobTemplate"]["spec"]["template"]["spec"];
+    let template = &pod["spec"]["jobTemplate"]["spec"]["template"];
+    let (own, pod) = (&template["metadata"], &template["spec"]);
+    assert_eq!(
+        [&own["labels"]["team"], &own["annotations"]["a"]],
+        ["platform", "b"]
+    );
     let mut as_pod = named("v1", "Pod", NAME, "audit");
     as_pod["spec"] = pod.clone();
     api.dry_run(&as_pod).ok();

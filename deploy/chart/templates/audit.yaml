@@ -2,12 +2,12 @@
 - apiGroups: [data.fluid.io]
   resources: {{ include "fluid-admission.kinds" . }}
   verbs: [get, list]
-- {apiGroups: [""], resources: [pods], verbs: [get, list]}
-- {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, serviceaccounts], verbs: [get]}
-- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get]}
+- {apiGroups: [""], resources: [nodes, persistentvolumeclaims, persistentvolumes, pods], verbs: [get, list]}
+- {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [get]}
 - {apiGroups: [""], resources: [events], verbs: [list]}
-- {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
-- {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get, list]}
+- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get, list]}
+- {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list]}
 - {apiGroups: [workload.fluid.io], resources: [advancedstatefulsets], verbs: [list]}
 {{ include "fluid-admission.probeRules" . }}
 {{ include "fluid-admission.fixRules" . }}
@@ -34,8 +34,7 @@ spec:
       activeDeadlineSeconds: 1800
       template:
         metadata:
-          labels:
-            {{- include "fluid-admission.selector" "audit" | nindent 12 }}
+          {{- include "fluid-admission.podMetadata" (dict "root" . "component" "audit") | nindent 10 }}
         spec:
           serviceAccountName: fluid-admission-audit
           restartPolicy: Never
@@ -48,10 +47,6 @@ spec:
                 - audit
                 - --all-namespaces
                 - --fix
-                {{- if not (hasKey .Values.rules "pod-pull-secret-missing") }}
-                # After a pull secret is rotated, running pods lack the new one until they are replaced.
-                - --rule=pod-pull-secret-missing=warn
-                {{- end }}
                 {{- with include "fluid-admission.policyFlags" . | trim }}
                 {{- nindent 16 . }}
                 {{- end }}

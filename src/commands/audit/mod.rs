@@ -1,16 +1,22 @@
 //! `audit`: the rules and the diagnoses, on everything in a namespace or a cluster.
 
+mod fluid;
 mod print;
+mod secrets;
 mod stuck;
 mod webhook;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
+use self::{fluid::Fluid, secrets::Lacking, stuck::Fault};
 use super::{
     reads,
     remedies::{Remedied, Remedy},
@@ -19,9 +25,9 @@ use super::{
 use crate::{
     catalog::{Error, Snapshot, Source, discover},
     cluster::Api,
-    fluid::{Kind, names, object::Object},
+    fluid::{Key, Kind, meta::Metadata, object::Object},
     review::fetch::{Settled, settle},
-    rules::{Facts, Finding, Judge, Need, Occasion, Policy, Venue, Which},
+    rules::{Facts, Finding, Judge, Need, Occasion, Policy, Severity, Venue, Which},
 };
 
 const CONCURRENT_OBJECTS: usize = 8;
@@ -40,6 +46,7 @@ pub struct Options {
 pub struct Audited {
     pub findings: Vec<Row>,
     fixed: Vec<Row>,
+    accepted: Vec<Row>,
     /// What couldn't be read or written. With any, the findings are incomplete.
     pub errors: BTreeSet<String>,
     /// What the user had no need to be able to check, such as a class for a namespace's admin.
@@ -49,6 +56,12 @@ pub struct Audited {
     /// Whether a dry-run write was seen to pass through the webhook.
     #[serde(rename = "webhookReached")]
     webhook_reached: bool,
+    fluid: Fluid,
+    #[serde(rename = "upgradeTo", skip_serializing_if = "Option::is_none")]
+    upgrade_to: Option<String>,
+    /// The row of `findings` that reports each cause. `None` if it has been fixed.
+    #[serde(skip)]
+    faults: HashMap<Fault, Option<usize>>,
     #[serde(skip)]
     was_fixing: bool,
     #[serde(skip)]
@@ -72,13 +85,15 @@ pub async fn run(api: Api, mut options: Options) -> anyhow::Result<Audited> {
     // It draws only on a terminal.
     let progress = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
     progress.enable_steady_tick(Duration::from_millis(120));
+    let cluster = Snapshot::new(api.clone());
+    discover(&cluster, &mut options.policy.fluid).await;
     let mut report = Audited {
+        fluid: Fluid::of(&options.policy.fluid),
+        upgrade_to: options.policy.upgrade_to.map(|version| version.to_string()),
         was_fixing: options.fix,
         is_webhook_only: options.webhook_only,
         ..Audited::default()
     };
-    let cluster = Snapshot::new(api.clone());
-    discover(&cluster, &mut options.policy.fluid).await;
     let audit = Audit {
         api,
         cluster,
@@ -92,42 +107,85 @@ pub async fn run(api: Api, mut options: Options) -> anyhow::Result<Audited> {
         progress.set_message(format!("Reading {}", need.kind.plural()));
         objects.extend(audit.read(need, &mut report).await?.unwrap_or_default());
     }
+    objects.retain(|object| audit.concerns(object));
+    if audit.is_upgrade() {
+        audit
+            .judge_all(objects.iter(), &progress, &mut report)
+            .await?;
+        return Ok(report);
+    }
     let registrations = audit.registrations(&mut report).await?;
     let left_out = audit
         .left_out(&registrations, &objects, &mut report)
         .await?;
-    objects.retain(|object| {
+    let covered = (objects.iter()).filter(|object| {
         object.kind() != Kind::Pod || !left_out.contains(&object.metadata().namespace)
     });
-
-    let mut judged = stream::iter(&objects)
-        .map(|object| audit.judge(object))
-        .buffered(CONCURRENT_OBJECTS)
-        .zip(stream::iter(&objects));
-    while let Some((judged, object)) = judged.next().await {
-        let metadata = object.metadata();
-        progress.set_message(format!("Checking {} {}", metadata.kind, metadata.key()));
-        report.objects += usize::from(metadata.kind.is_fluid());
-        report.pods += usize::from(metadata.kind == Kind::Pod);
-        audit.record(object, judged, &mut report).await?;
-    }
+    audit.judge_all(covered, &progress, &mut report).await?;
+    progress.set_message("Looking for what is stuck");
+    audit.report_stuck(&objects, &mut report).await?;
+    report.sort();
     progress.set_message("Checking the webhook");
     audit.check_webhook(&registrations, &mut report).await?;
     Ok(report)
 }
 
 impl Audit {
+    /// Then only specs are judged. How the cluster is doing today is another question.
+    fn is_upgrade(&self) -> bool {
+        self.options.policy.upgrade_to.is_some()
+    }
+
     fn inventory(&self) -> impl Iterator<Item = Need> {
-        let namespace = self.options.namespace.as_deref();
-        let fluid = Kind::fluid().map(move |kind| Need::within(kind, namespace, Which::All));
-        let components = Which::Labelled(format!(
-            "{},{}",
-            names::RUNTIME_LABEL,
-            names::COMPONENT_LABEL
-        ));
-        fluid
-            .chain([Need::within(Kind::Pod, namespace, components)])
-            .filter(|_| !self.options.webhook_only)
+        let kinds = Kind::fluid().chain((!self.is_upgrade()).then_some(Kind::Pod));
+        (kinds.filter(|_| !self.options.webhook_only))
+            .map(|kind| Need::within(kind, self.options.namespace.as_deref(), Which::All))
+    }
+
+    /// Most pods have nothing to do with Fluid. One that waits may have misspelt a Dataset's name.
+    fn concerns(&self, object: &Object) -> bool {
+        let Object::Pod(pod) = object else {
+            return true;
+        };
+        let is_dataset = |name: &String| {
+            let which = if pod.node.is_empty() {
+                Which::Around
+            } else {
+                Which::Known
+            };
+            let need = Need::one(
+                Kind::Dataset,
+                &Key::new(&pod.metadata.namespace, name),
+                which,
+            );
+            self.cluster
+                .find(&need)
+                .is_some_and(|found| !found.is_empty())
+        };
+        pod.is_of_cache() || !pod.sidecars().is_empty() || pod.claims.iter().any(is_dataset)
+    }
+
+    async fn judge_all(
+        &self,
+        objects: impl Iterator<Item = &Object> + Clone,
+        progress: &ProgressBar,
+        report: &mut Audited,
+    ) -> anyhow::Result<()> {
+        let mut judged = stream::iter(objects.clone())
+            .map(|object| self.judge(object))
+            .buffered(CONCURRENT_OBJECTS)
+            .zip(stream::iter(objects));
+        let mut lacking = Lacking::default();
+        while let Some((mut judged, object)) = judged.next().await {
+            let metadata = object.metadata();
+            progress.set_message(format!("Checking {} {}", metadata.kind, metadata.key()));
+            report.objects += usize::from(metadata.kind.is_fluid());
+            report.pods += usize::from(metadata.kind == Kind::Pod);
+            self.gather_secrets(object, &mut judged.findings, &mut lacking);
+            self.record(object, judged, report).await?;
+        }
+        self.report_secrets(lacking, report);
+        Ok(())
     }
 
     /// `None` if it can't be read, which the report then says.
@@ -166,8 +224,12 @@ impl Audit {
         Judge {
             facts,
             policy,
-            venue: Venue::Cluster {
-                stuck_after: *stuck_after,
+            venue: if self.is_upgrade() {
+                Venue::Files(&|_, _| true)
+            } else {
+                Venue::Cluster {
+                    stuck_after: *stuck_after,
+                }
             },
             now: Timestamp::now(),
         }
@@ -176,7 +238,7 @@ impl Audit {
     async fn judge(&self, object: &Object) -> Judged {
         let judge = |facts: &dyn Facts| self.judge_with(facts).judge(object, Occasion::Stored);
         let Settled { result, causes } = settle(&self.cluster, None, judge).await;
-        let mut judged = Judged {
+        Judged {
             findings: result.findings,
             unread: result
                 .open
@@ -184,9 +246,7 @@ impl Audit {
                 .map(|open| open.need)
                 .zip(causes)
                 .collect(),
-        };
-        self.explain_if_stuck(object, &mut judged).await;
-        judged
+        }
     }
 
     async fn record(
@@ -212,10 +272,13 @@ impl Audited {
     /// Given an `api`, first tries the finding's remedy.
     async fn add(&mut self, object: &Object, mut finding: Finding, api: Option<&Api>) {
         let (place, (kind, key)) = (Place::of(object.metadata()), object.metadata().id());
+        let fault = Fault::new(object, finding.rule, &finding.problem);
+        let api = api.filter(|_| finding.severity != Severity::Accepted);
         if let Some((api, remedy)) = api.zip(Remedy::of(finding.rule)) {
             match remedy.apply(api, &key).await {
                 Ok(Remedied::Changed(changes)) => {
                     finding.problem.message = changes;
+                    self.faults.insert(fault, None);
                     return self.fixed.push(place.row(finding));
                 }
                 Ok(Remedied::Needless) => return,
@@ -226,6 +289,30 @@ impl Audited {
                 ),
             }
         }
-        self.findings.push(place.row(finding));
+        if matches!(finding.severity, Severity::Deny | Severity::Mend) {
+            self.faults
+                .entry(fault)
+                .or_insert(Some(self.findings.len()));
+        }
+        self.push(object.metadata(), finding);
+    }
+
+    fn push(&mut self, object: &Metadata, finding: Finding) {
+        let rows = match finding.severity {
+            Severity::Accepted => &mut self.accepted,
+            _ => &mut self.findings,
+        };
+        rows.push(Place::of(object).row(finding));
+    }
+
+    /// Brings each object's findings together. `faults` means nothing after that.
+    fn sort(&mut self) {
+        self.faults.clear();
+        for rows in [&mut self.findings, &mut self.accepted] {
+            rows.sort_by_cached_key(|Row { place, .. }| {
+                let kind = Kind::ALL.iter().position(|kind| kind.name() == place.kind);
+                (kind, Key::new(&place.namespace, &place.name))
+            });
+        }
     }
 }

@@ -48,24 +48,34 @@ impl Report for Audited {
         if self.is_webhook_only {
             return Ok(());
         }
+        self.fluid.print(out)?;
         let warnings = report::count(&self.findings, Severity::Warn);
-        let scope = format!(
-            "{} and {}",
-            counted(self.objects, "Fluid object"),
-            counted(self.pods, "pod")
+        let objects = counted(self.objects, "Fluid object");
+        let new = if self.upgrade_to.is_some() {
+            "new "
+        } else {
+            ""
+        };
+        let mut counts = vec![
+            counted(self.findings.len() - warnings, &format!("{new}problem")),
+            counted(warnings, &format!("{new}warning")),
+        ];
+        let scope = if let Some(version) = &self.upgrade_to {
+            format!("{objects} for an upgrade to Fluid {version}")
+        } else {
+            counts.push(format!("{} fixed", self.fixed.len()));
+            format!("{objects} and {}", counted(self.pods, "pod"))
+        };
+        counts.extend(
+            (!self.accepted.is_empty()).then(|| format!("{} accepted", self.accepted.len())),
         );
-        let counts = format!(
-            "{}, {}, {} fixed",
-            counted(self.findings.len() - warnings, "problem"),
-            counted(warnings, "warning"),
-            self.fixed.len()
-        );
+        let counts = counts.join(", ");
         if self.errors.is_empty() {
             writeln!(out, "Audited {scope}: {counts}.")?;
         } else {
             writeln!(
                 out,
-                "The audit is incomplete. In the {scope} that were read: {counts}."
+                "The audit is incomplete. Of what was read, {scope}: {counts}."
             )?;
         }
         if !fixable.is_empty() {

@@ -1,66 +1,195 @@
-//! Datasets and operations that have been stuck for too long, each with the cause that `explain` gives.
+//! Whatever `explain` would call unhealthy, reported once for each cause.
 
-use k8s_openapi::jiff::Timestamp;
-
-use super::{Audit, Judged};
-use crate::{
-    commands::{
-        explain::{Explanation, explain},
-        report::Place,
-    },
-    fluid::{Effect, Key, Problem, live::Progress, meta::Metadata, object::Object},
-    review::fetch::Settled,
-    rules::{Mode, Severity, not_ready::RULE},
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
 };
 
+use futures_util::{StreamExt, stream};
+
+use super::{Audit, Audited, CONCURRENT_OBJECTS};
+use crate::{
+    commands::{
+        explain::{Depth, Explainer, Explanation},
+        report::Place,
+    },
+    fluid::{
+        Effect, Key, Kind, Problem,
+        live::{Controller, Pod, Progress, Stall, Step},
+        meta::Metadata,
+        object::Object,
+    },
+    review::fetch::Settled,
+    rules::{Finding, Mode, Occasion, Severity, controller_down, not_ready::RULE},
+    text::list,
+};
+
+/// What makes two findings the same trouble.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Fault {
+    rule: &'static str,
+    place: (Kind, Key),
+    problem: u64,
+}
+
+impl Fault {
+    pub fn new(object: &Object, rule: &'static str, problem: &Problem) -> Self {
+        let own = object.metadata();
+        let place = match object {
+            _ if rule == controller_down::RULE.id => (
+                Kind::Deployment,
+                Key::cluster_scoped(&Controller::name_for(own.kind)),
+            ),
+            // The pods of one workload fail alike.
+            Object::Pod(pod) => (own.kind, pod.owner().unwrap_or_else(|| own.key())),
+            _ => own.id(),
+        };
+        Self {
+            rule,
+            place,
+            problem: problem.identity(),
+        }
+    }
+
+    fn of(subject: &Object, explanation: &Explanation) -> Self {
+        match explanation.diagnosis() {
+            Some((object, finding)) => Self::new(object, finding.rule, &finding.problem),
+            None => Self::new(
+                explanation.deepest().unwrap_or(subject),
+                RULE.id,
+                &Problem::default(),
+            ),
+        }
+    }
+}
+
 impl Audit {
-    pub(super) async fn explain_if_stuck(&self, object: &Object, judged: &mut Judged) {
-        let subject: &(dyn Progress + Sync) = match object {
-            Object::Dataset(dataset) => &**dataset,
-            Object::DataOperation(operation) => &**operation,
-            _ => return,
-        };
-        let (own, mode) = (subject.metadata(), self.options.policy.modes.of(&RULE));
-        let is_overdue = |since| {
-            Timestamp::now().duration_since(since).unsigned_abs() >= self.options.stuck_after
-        };
-        if mode == Mode::Off
-            || subject.has_arrived()
-            || own.is_terminating()
-            || !own.created_at().is_some_and(is_overdue)
-        {
-            return;
+    /// The other findings must be in the report by now, since one of them may be a cause.
+    pub(super) async fn report_stuck(
+        &self,
+        objects: &[Object],
+        report: &mut Audited,
+    ) -> anyhow::Result<()> {
+        if self.options.policy.modes.of(&RULE) == Mode::Off {
+            return Ok(());
         }
-        let Settled { result, causes } = explain(&self.cluster, object, &self.options.policy).await;
-        judged.unread.extend(result.needs().cloned().zip(causes));
-        let cause = result.cause.as_ref();
-        let own_cause = cause
-            .filter(|row| row.place == Place::of(own))
-            .map(|row| &row.finding);
-        let is_reported = own_cause.is_some_and(|cause| {
-            cause.severity != Severity::Warn && judged.findings.contains(cause)
-        });
-        // These may have been well for a long time, with a pod that has only just been created.
-        let is_starting = matches!(subject.stage(), "Executing" | "Failed")
-            && !result.latest_attempt().is_none_or(is_overdue);
-        if result.healthy || is_reported || is_starting {
-            return;
+        let mut subjects: Vec<_> = objects
+            .iter()
+            .filter(|object| self.may_be_stuck(object))
+            .collect();
+        // The first that a cause stops gets the finding, so those nearest to a cause go first.
+        subjects.sort_by_key(|object| (object.kind() == Kind::Pod, object.link().is_some()));
+        let walker = Explainer::new(&self.cluster, &self.options.policy, Depth::IfUnhealthy);
+        let mut explained = stream::iter(&subjects)
+            .map(|object| walker.explain(object))
+            .buffered(CONCURRENT_OBJECTS)
+            .zip(stream::iter(&subjects));
+        let (mut affected, mut warned) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
+        while let Some((Settled { result, causes }, object)) = explained.next().await {
+            for (need, error) in result.needs().zip(causes) {
+                self.note(need, error, report)?;
+            }
+            let Some(finding) = self.finding(object, &result) else {
+                continue;
+            };
+            let (own, fault) = (object.metadata(), Fault::of(object, &result));
+            // A warning can't stand for something that fails the audit.
+            let is_warning = finding.severity == Severity::Warn;
+            let known =
+                (report.faults.get(&fault)).or_else(|| warned.get(&fault).filter(|_| is_warning));
+            match known {
+                _ if finding.severity == Severity::Accepted => report.push(own, finding),
+                Some(row) => affected.entry(*row).or_default().push(own),
+                None => {
+                    let faults = if is_warning {
+                        &mut warned
+                    } else {
+                        &mut report.faults
+                    };
+                    faults.insert(fault, Some(report.findings.len()));
+                    report.push(own, finding);
+                }
+            }
         }
-        // Neither an operation that is over nor one that waits its turn should fail every later audit.
-        let is_over = !subject.needs_controller() && matches!(object, Object::DataOperation(_));
-        let is_queued = cause.is_some_and(|row| {
-            row.finding.rule == RULE.id && row.finding.severity == Severity::Warn
-        });
-        let effect = if is_over || is_queued {
-            Effect::Waits
-        } else {
-            Effect::Stuck
+        for (row, mut others) in affected {
+            if let Some(row) = row.and_then(|row| report.findings.get_mut(row)) {
+                others.retain(|other| Place::of(other) != row.place);
+                if !others.is_empty() {
+                    let others = others
+                        .iter()
+                        .map(|other| format!("{} {}", other.kind, other.key()));
+                    row.finding.problem.message += &[". It also affects ", &list(others)].concat();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A runtime is in its Dataset's chain, and a deletion has a rule of its own.
+    fn may_be_stuck(&self, object: &Object) -> bool {
+        let is_subject = match object {
+            Object::Dataset(_) => true,
+            Object::DataOperation(operation) => !operation.has_arrived(),
+            Object::Pod(pod) => pod.is_active() && awaits_mount(pod),
+            _ => false,
         };
-        let message = format!("it is {}. {}", subject.state(), summary(own, &result));
-        let problem = Problem::new("status.phase", message).at_most(effect);
-        judged
+        let (own, judge) = (object.metadata(), self.judge_with(&self.cluster));
+        is_subject
+            && !own.is_terminating()
+            && own.created_at().is_some_and(|time| judge.is_overdue(time))
+    }
+
+    fn finding(&self, object: &Object, explanation: &Explanation) -> Option<Finding> {
+        let state = match object {
+            _ if explanation.healthy => return None,
+            Object::Dataset(own) => own.state(),
+            Object::DataOperation(own) => own.state(),
+            Object::Pod(pod) if is_for_dataset(pod, explanation) => pod.state(),
+            _ => return None,
+        };
+        let cause = explanation.cause.as_ref().map(|row| &row.finding);
+        let stall = Stall {
+            metadata: object.metadata().clone(),
+            state: state.into(),
+            since: explanation.since(),
+            is_queued: cause
+                .is_some_and(|own| own.rule == RULE.id && own.problem.effect == Effect::Waits),
+            cause: summary(object.metadata(), explanation),
+        };
+        let verdict = self
+            .judge_with(&self.cluster)
+            .judge(&Object::Stall(stall.into()), Occasion::Stored);
+        let mut finding = verdict
             .findings
-            .extend(self.judge_with(&self.cluster).weigh(&RULE, own, problem));
+            .into_iter()
+            .find(|own| own.rule == RULE.id)?;
+        // To accept that something is lacking is to accept the wait. A spec is accepted in the belief that it works.
+        if cause.is_some_and(|own| {
+            own.severity == Severity::Accepted && own.problem.effect < Effect::NeverWorks
+        }) && self.options.policy.modes.chosen(&RULE) != Some(Mode::Deny)
+        {
+            finding.severity = Severity::Accepted;
+        }
+        Some(finding)
+    }
+}
+
+/// Once its own containers are pulled or started, a pod has its volumes.
+fn awaits_mount(pod: &Pod) -> bool {
+    pod.trouble.as_ref().is_some_and(|trouble| {
+        trouble.is_of_sidecar()
+            || pod.may_use_dataset() && matches!(trouble.step, Step::Scheduling | Step::Creating)
+    })
+}
+
+/// A pod that waits for a free node or for another driver's volume is no concern of Fluid's.
+fn is_for_dataset(pod: &Arc<Pod>, explanation: &Explanation) -> bool {
+    match explanation.diagnosis() {
+        Some((Object::Pod(own), finding)) if Arc::ptr_eq(own, pod) => {
+            !finding.problem.about.is_empty()
+        }
+        Some(_) => true,
+        None => explanation.has_dataset(),
     }
 }
 

@@ -9,7 +9,6 @@ use serde_json::json;
 use super::{Audit, Audited};
 use crate::{
     cluster::DryRun,
-    commands::report::Place,
     fluid::{
         API_VERSION, Effect, Key, Kind, Problem,
         kind::View,
@@ -58,7 +57,7 @@ impl Audit {
         Ok(ours)
     }
 
-    /// The namespaces of these pods that the chart's `namespaceSelector` leaves out.
+    /// The namespaces of these cache pods that the chart's `namespaceSelector` leaves out.
     pub(super) async fn left_out(
         &self,
         registrations: &[Arc<Registration>],
@@ -69,7 +68,9 @@ impl Audit {
         let Some(patcher) = installed(registrations, Kind::MutatingWebhookConfiguration) else {
             return Ok(left_out);
         };
-        let pods = objects.iter().filter(|object| object.kind() == Kind::Pod);
+        let pods = objects
+            .iter()
+            .filter(|object| matches!(object, Object::Pod(pod) if pod.is_of_cache()));
         for namespace in pods
             .map(|pod| &pod.metadata().namespace)
             .collect::<BTreeSet<_>>()
@@ -144,9 +145,9 @@ impl Audit {
                 let finding =
                     self.judge_with(&self.cluster)
                         .weigh(rule, &validator.metadata, problem);
-                report
-                    .findings
-                    .extend(finding.map(|finding| Place::of(&validator.metadata).row(finding)));
+                if let Some(finding) = finding {
+                    report.push(&validator.metadata, finding);
+                }
             }
             Some((Path::Unknown(why), _)) => {
                 let notes = if is_required {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     commands::report::Place,
-    fluid::{Key, Kind, object::Object},
+    fluid::{Key, meta::Metadata, object::Object},
 };
 
 #[derive(Serialize)]
@@ -68,6 +68,15 @@ impl Link {
         Self::new(kind, key, "can't be read", Health::Unknown)
     }
 
+    pub fn with_unseen_pods(workload: &Metadata) -> Self {
+        Self::new(
+            workload.kind.name(),
+            workload.key(),
+            "its pods can't be read",
+            Health::Unknown,
+        )
+    }
+
     pub fn above(mut self, links: impl IntoIterator<Item = Self>) -> Self {
         self.links.extend(links);
         self
@@ -85,31 +94,36 @@ impl Link {
                 .all(|link| link.bearing == Bearing::Controller || link.is_well())
     }
 
-    /// Each object, after those that it depends on, and whether the cause may lie with it.
-    pub fn objects(&self) -> Vec<(&Object, bool)> {
+    /// Each link that has an object, after those that it depends on, and whether the cause may lie with it.
+    pub fn objects(&self) -> Vec<Member<'_>> {
         let mut objects = Vec::new();
         self.collect(!self.is_well(), &mut objects);
         objects
     }
 
-    fn collect<'a>(&'a self, is_suspect: bool, into: &mut Vec<(&'a Object, bool)>) {
+    fn collect<'a>(&'a self, is_suspect: bool, into: &mut Vec<Member<'a>>) {
         for link in &self.links {
             link.collect(
                 is_suspect && (link.bearing == Bearing::Template || !link.is_well()),
                 into,
             );
         }
-        into.extend(self.object.as_ref().map(|object| (object, is_suspect)));
+        into.extend(self.object.as_ref().map(|object| Member {
+            object,
+            health: self.health,
+            is_suspect,
+        }));
     }
 
-    /// The pods and Jobs that the cause may lie with.
-    pub fn attempts(&self) -> impl Iterator<Item = &Object> {
-        let suspects = self
-            .objects()
-            .into_iter()
-            .filter(|(_, is_suspect)| *is_suspect);
-        suspects
-            .map(|(object, _)| object)
-            .filter(|object| matches!(object.kind(), Kind::Pod | Kind::Job))
+    pub fn suspects(&self) -> impl Iterator<Item = Member<'_>> {
+        self.objects().into_iter().filter(|own| own.is_suspect)
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub object: &'a Object,
+    /// Its own, whatever that of the objects below it.
+    pub health: Health,
+    pub is_suspect: bool,
 }

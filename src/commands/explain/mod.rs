@@ -2,9 +2,11 @@
 //!
 //! `walk` draws the chain, the rules judge each object in it, and the worst effect is the cause.
 
+mod controllers;
 mod link;
+mod mounts;
 mod print;
-
+mod rank;
 mod walk;
 mod workloads;
 
@@ -14,7 +16,12 @@ use anyhow::bail;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use self::{link::Link, walk::Walk};
+use self::{
+    controllers::Culprits,
+    link::{Health, Link},
+    rank::rank,
+    walk::Walk,
+};
 use super::{
     reads,
     report::{Place, Row},
@@ -23,7 +30,7 @@ use crate::{
     catalog::{Snapshot, Source},
     fluid::{Effect, Key, Kind, object::Object},
     review::fetch::{Settled, settle},
-    rules::{Facts, Judge, Need, Policy, Venue, Verdict, Which, not_ready},
+    rules::{Facts, Finding, Judge, Need, Policy, Severity, Venue, Verdict, Which, not_ready},
     text::{nearest, quote},
 };
 
@@ -34,14 +41,32 @@ pub struct Explanation {
     pub healthy: bool,
     chain: Link,
     pub cause: Option<Row>,
-    /// The cause is the first of them.
+    /// The cause is the first of them, unless it is accepted.
     findings: Vec<Row>,
+    accepted: Vec<Row>,
     /// The latest Warning Events, if no finding says what is wrong.
     pub events: Vec<Warning>,
     /// What couldn't be read.
     unseen: BTreeSet<String>,
+    /// The object that the cause is on.
+    #[serde(skip)]
+    at_fault: Option<Object>,
     #[serde(skip)]
     lacking: Verdict,
+}
+
+pub struct Explainer<'a> {
+    cluster: &'a Snapshot,
+    policy: &'a Policy,
+    depth: Depth,
+    culprits: Culprits,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Even a healthy chain is judged, for what else there is to find.
+    Always,
+    IfUnhealthy,
 }
 
 #[derive(Serialize)]
@@ -82,72 +107,99 @@ pub async fn run(
             quote(&key.name)
         );
     };
-    let Settled { mut result, causes } = explain(cluster, &object, policy).await;
+    let Settled { mut result, causes } = Explainer::new(cluster, policy, Depth::Always)
+        .explain(&object)
+        .await;
     for (open, cause) in result.lacking.open.iter().zip(causes) {
         result.unseen.insert(reads::describe(&open.need, cause)?);
     }
     Ok(result)
 }
 
-pub async fn explain(cluster: &Snapshot, object: &Object, policy: &Policy) -> Settled<Explanation> {
-    // Whoever asks has waited long enough.
-    let (venue, now) = (
-        Venue::Cluster {
+impl<'a> Explainer<'a> {
+    pub fn new(cluster: &'a Snapshot, policy: &'a Policy, depth: Depth) -> Self {
+        Self {
+            cluster,
+            policy,
+            depth,
+            culprits: Culprits::default(),
+        }
+    }
+
+    pub async fn explain(&self, object: &Object) -> Settled<Explanation> {
+        // Whoever asks has waited long enough.
+        let venue = Venue::Cluster {
             stuck_after: Duration::ZERO,
-        },
-        Timestamp::now(),
-    );
-    settle(cluster, None, |facts: &dyn Facts| {
-        Explanation::of(
-            object,
-            &Judge {
+        };
+        let (policy, now) = (self.policy, Timestamp::now());
+        settle(self.cluster, None, |facts: &dyn Facts| {
+            let judge = Judge {
                 facts,
                 policy,
                 venue,
                 now,
-            },
-        )
-    })
-    .await
+            };
+            Explanation::of(object, Walk::new(&judge, &self.culprits), self.depth)
+        })
+        .await
+    }
 }
 
 impl Explanation {
-    fn of(subject: &Object, judge: &Judge<'_>) -> Self {
-        let mut walk = Walk::new(judge);
+    fn of(subject: &Object, mut walk: Walk<'_>, depth: Depth) -> Self {
         let chain = walk.follow(subject);
-        let (mut ranked, mut known) = (Vec::new(), BTreeSet::new());
-        for (object, is_suspect) in chain.objects() {
-            let verdict = judge.explain(object);
-            walk.open.extend(verdict.open);
-            for finding in verdict.findings {
-                if known.insert((object.metadata().id(), finding.to_string())) {
-                    let rank = Some(finding.problem.effect)
-                        .filter(|effect| is_suspect && *effect >= Effect::Waits);
-                    ranked.push((rank, Place::of(object.metadata()).row(finding)));
-                }
+        let (healthy, members) = (chain.is_well(), chain.objects());
+        let (mut ranked, mut judged) = (Vec::new(), BTreeSet::new());
+        for member in members
+            .iter()
+            .filter(|_| !healthy || depth == Depth::Always)
+        {
+            let own = member.object.metadata();
+            if judged.insert((own.id(), member.is_suspect)) {
+                let verdict = walk.judge.explain(member.object);
+                walk.open.extend(verdict.open);
+                let findings = verdict.findings.into_iter();
+                ranked.extend(findings.map(|finding| {
+                    (
+                        rank(&finding, *member),
+                        member.object,
+                        Place::of(own).row(finding),
+                    )
+                }));
             }
         }
         // The sort is stable, so among equals the deepest object comes first.
-        ranked.sort_by_key(|(rank, _)| Reverse(*rank));
-        let first = ranked
-            .first()
-            .and_then(|(rank, row)| Some(((*rank)?, row.clone())));
-        let is_vague = first
-            .as_ref()
-            .is_none_or(|(_, row)| row.finding.rule == not_ready::RULE.id);
+        ranked.sort_by_key(|(rank, ..)| Reverse(*rank));
+        let mut known = BTreeSet::new();
+        ranked.retain(|(_, object, row)| {
+            known.insert((object.metadata().id(), row.finding.to_string()))
+        });
+        let first = ranked.first_mut().filter(|(rank, ..)| rank.is_some());
+        let (at_fault, cause) = first
+            .map(|(_, object, row)| {
+                if row.finding.problem.effect == Effect::Crashes {
+                    row.finding.problem.message.extend(held(&chain, &mut walk));
+                }
+                (Object::clone(object), row.clone())
+            })
+            .unzip();
+        let is_vague =
+            (cause.as_ref()).is_none_or(|row: &Row| row.finding.rule == not_ready::RULE.id);
+        let rows = ranked.into_iter().map(|(.., row)| row);
+        let (accepted, findings) = rows.partition(|row| row.finding.severity == Severity::Accepted);
         Self {
-            healthy: chain.is_well(),
+            healthy,
             events: if is_vague {
                 warnings(&chain, &mut walk)
             } else {
                 Vec::new()
             },
-            cause: first.map(|(_, row)| row),
-            findings: ranked.into_iter().map(|(_, row)| row).collect(),
-            unseen: chain
-                .objects()
-                .iter()
-                .filter_map(|(object, _)| object.metadata().damage())
+            cause,
+            at_fault,
+            findings,
+            accepted,
+            unseen: (members.iter())
+                .filter_map(|member| member.object.metadata().damage())
                 .collect(),
             lacking: Verdict {
                 open: walk.open,
@@ -157,12 +209,35 @@ impl Explanation {
         }
     }
 
-    /// When the newest of the pods and Jobs that are in trouble was created.
-    pub fn latest_attempt(&self) -> Option<Timestamp> {
-        self.chain
-            .attempts()
-            .filter_map(|object| object.metadata().created_at())
-            .max()
+    /// The cause and its object, unless that only says what is being waited for.
+    pub fn diagnosis(&self) -> Option<(&Object, &Finding)> {
+        let cause = (self.cause.as_ref()).filter(|row| row.finding.rule != not_ready::RULE.id)?;
+        Some((self.at_fault.as_ref()?, &cause.finding))
+    }
+
+    /// The unhealthy object that the others wait for.
+    pub fn deepest(&self) -> Option<&Object> {
+        let deepest = self.chain.suspects().find(|own| own.health == Health::Bad);
+        deepest.map(|own| own.object)
+    }
+
+    pub fn has_dataset(&self) -> bool {
+        let members = self.chain.objects();
+        members.iter().any(|own| own.object.kind() == Kind::Dataset)
+    }
+
+    /// The earliest that the trouble can have begun, if it is with a pod, a Job or a deletion.
+    pub fn since(&self) -> Option<Timestamp> {
+        let own = self
+            .at_fault
+            .as_ref()
+            .or_else(|| self.deepest())?
+            .metadata();
+        let created = || {
+            own.created_at()
+                .filter(|_| matches!(own.kind, Kind::Pod | Kind::Job))
+        };
+        own.terminating_since().or_else(created)
     }
 
     /// What it wanted to read and couldn't, in the order of [`Settled::causes`].
@@ -177,18 +252,31 @@ impl AsRef<Verdict> for Explanation {
     }
 }
 
+/// What to add to a crash that the webhook is keeping from Fluid.
+fn held(chain: &Link, walk: &mut Walk<'_>) -> Option<String> {
+    let suspects = chain.suspects().map(|own| own.object.metadata());
+    let held = suspects
+        .filter(|own| own.kind.is_fluid() && own.kind.is_namespaced())
+        .find(|own| walk.see(walk.judge.facts.is_held(own)) == Some(true))?;
+    Some(format!(
+        ". The webhook is holding the set-up of {} {} to prevent that, and lets it go on once this is corrected",
+        held.kind,
+        held.key()
+    ))
+}
+
 fn warnings(chain: &Link, walk: &mut Walk<'_>) -> Vec<Warning> {
     let objects = chain.objects();
     // Fluid reads from a cache, so it often fails to find a workload that it has just created.
     let is_disproved = |message: &str| {
         message.contains("the object has been modified")
-            || objects.iter().any(|(object, _)| {
-                matches!(object, Object::Workload(own) if message.contains(&format!("\"{}\" not found", own.metadata.name)))
+            || objects.iter().any(|member| {
+                matches!(member.object, Object::Workload(own) if message.contains(&format!("\"{}\" not found", own.metadata.name)))
             })
     };
     let mut events = Vec::new();
-    for (object, _) in objects.iter().filter(|(_, is_suspect)| *is_suspect) {
-        let own = object.metadata();
+    for member in objects.iter().filter(|member| member.is_suspect) {
+        let own = member.object.metadata();
         if own.kind.is_namespaced() {
             let found = walk
                 .see(walk.judge.facts.warnings_about(own))

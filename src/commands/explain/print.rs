@@ -16,9 +16,16 @@ impl Report for Explanation {
     fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         let home = &self.chain.place.namespace;
         tree(out, &self.chain, "", "", "")?;
-        let others = self.findings.iter().skip(self.cause.iter().len());
-        let others = others.map(|row| format!("{}: {}", title(&row.place, home), row.finding));
-        section(out, "Also found:", others)?;
+        let is_cause = |row: &Row| {
+            self.cause
+                .as_ref()
+                .is_some_and(|own| own.place == row.place && own.finding == row.finding)
+        };
+        let line = |row: &Row| format!("{}: {}", title(&row.place, home), row.finding);
+        let others = self.findings.iter().filter(|row| !is_cause(row));
+        section(out, "Also found:", others.map(line))?;
+        let accepted = format!("Accepted ({}):", self.accepted.len());
+        section(out, &accepted, self.accepted.iter().map(line))?;
         section(out, "Not checked:", self.unseen.iter().cloned())?;
         let events = self.events.iter().map(|event| {
             let time = event.time.as_deref().unwrap_or_default();

@@ -2,60 +2,99 @@
 
 use std::collections::HashSet;
 
-use super::link::{Bearing, Health, Link};
+use super::{
+    controllers::Culprits,
+    link::{Bearing, Health, Link},
+};
 use crate::{
     fluid::{
         Key, Kind,
         dataset::Dataset,
-        kind::View,
-        live::{Claim, Pod, Progress, Vitals},
+        live::{Progress, Serving},
+        meta::Metadata,
         object::Object,
         operation::DataOperation,
     },
-    rules::{Judge, Need, Open, Which, controller_crash},
+    rules::{Judge, Need, Open},
 };
 
 /// References and `runAfter` can form a chain of any length.
 const MAX_OBJECTS: usize = 64;
 
+/// How much of a runtime the object above it depends on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reliance {
+    /// A Dataset, its claim or its runtime: every pod, and that Fluid applies its edits.
+    Whole,
+    /// A pod with a claim: the masters, the workers, and the FUSE pod on its own node.
+    Mount,
+    /// An operation, or a pod with a sidecar: the masters and workers.
+    Cache,
+}
+
 pub struct Walk<'a> {
     pub judge: &'a Judge<'a>,
     /// What it wanted to read, and couldn't.
     pub open: Vec<Open>,
-    /// An application pod's node. The FUSE pods of other nodes don't concern it.
-    pub node: Option<String>,
-    visited: HashSet<(Kind, Key)>,
+    pub reliance: Reliance,
+    pub culprits: &'a Culprits,
+    pub visited: HashSet<(Kind, Key)>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(judge: &'a Judge<'a>) -> Self {
+    pub fn new(judge: &'a Judge<'a>, culprits: &'a Culprits) -> Self {
         Self {
             judge,
+            culprits,
             open: Vec::new(),
-            node: None,
+            reliance: Reliance::Whole,
             visited: HashSet::new(),
         }
     }
 
     pub fn follow(&mut self, object: &Object) -> Link {
-        let is_new =
-            self.visited.len() < MAX_OBJECTS && self.visited.insert(object.metadata().id());
+        let own = object.metadata();
+        let is_again = self.visited.contains(&own.id());
+        let is_new = own.kind.is_fluid() && self.enter(own);
         match object {
-            Object::Pod(pod) => Self::pod(pod).above(self.claims(pod)),
+            Object::Pod(pod) => self.pod(pod),
+            Object::Workload(workload) => {
+                self.relying(Reliance::Mount, |walk| walk.application(workload))
+            }
+            Object::Claim(_) => (self.claim(own.key(), ""))
+                .unwrap_or_else(|| Link::of(object, "Bound, and not a Dataset's", true)),
             Object::Dataset(dataset) if is_new => self.dataset(object, dataset),
-            Object::DataOperation(operation) if is_new => self.operation(object, operation),
+            Object::DataOperation(operation) if is_new => {
+                self.relying(Reliance::Cache, |walk| walk.operation(object, operation))
+            }
             Object::Runtime(runtime) if is_new => self.runtime(object, &**runtime),
             Object::CacheRuntime(runtime) if is_new => self.runtime(object, &**runtime),
             Object::Class(_) | Object::Profile(_) => {
                 Link::of(object, "exists", true).acting_as(Bearing::Template)
             }
             _ => Link::new(
-                object.kind().name(),
-                object.metadata().key(),
-                "not followed further",
+                own.kind.name(),
+                own.key(),
+                if is_again {
+                    "as above"
+                } else {
+                    "not followed further"
+                },
                 Health::Unknown,
             ),
         }
+    }
+
+    /// Whether the object is yet to be followed, and there is room for it.
+    pub fn enter(&mut self, object: &Metadata) -> bool {
+        self.visited.len() < MAX_OBJECTS && self.visited.insert(object.id())
+    }
+
+    pub fn relying<T>(&mut self, reliance: Reliance, follow: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.reliance, reliance);
+        let found = follow(self);
+        self.reliance = outer;
+        found
     }
 
     /// Notes what isn't known, and carries on without it.
@@ -69,35 +108,12 @@ impl<'a> Walk<'a> {
         found.ok()
     }
 
-    fn named(&mut self, kind: Kind, key: Key) -> Link {
+    pub fn named(&mut self, kind: Kind, key: Key) -> Link {
         match self.see(self.judge.facts.object(kind, &key)) {
             Some(Some(object)) => self.follow(&object),
             Some(None) => Link::absent(kind.name(), key),
             None => Link::unseen(kind.name(), key),
         }
-    }
-
-    fn claims(&mut self, pod: &Pod) -> Vec<Link> {
-        const CLAIM: Kind = Kind::PersistentVolumeClaim;
-        self.node = Some(pod.node.clone());
-        let mut links = Vec::new();
-        for name in pod.claims.iter().filter(|_| !pod.has_ended()) {
-            let (key, facts) = (Key::new(&pod.metadata.namespace, name), self.judge.facts);
-            let dataset = self.see(facts.object(Kind::Dataset, &key)).flatten();
-            let link = match self.see(facts.one::<Claim>(CLAIM, &key)) {
-                // Another driver's volume.
-                Some(Some(claim)) if dataset.is_none() && claim.is_bound() => continue,
-                Some(Some(claim)) => Link::of(
-                    &Object::Claim(claim.clone()),
-                    &claim.status.phase,
-                    claim.is_bound(),
-                ),
-                Some(None) => Link::absent(CLAIM.name(), key),
-                None => Link::unseen(CLAIM.name(), key),
-            };
-            links.push(link.above(dataset.map(|dataset| self.follow(&dataset))));
-        }
-        links
     }
 
     fn dataset(&mut self, object: &Object, dataset: &Dataset) -> Link {
@@ -136,7 +152,7 @@ impl<'a> Walk<'a> {
         link.above(runtimes)
     }
 
-    fn runtime(&mut self, object: &Object, runtime: &dyn Progress) -> Link {
+    fn runtime(&mut self, object: &Object, runtime: &dyn Serving) -> Link {
         let own = runtime.metadata();
         let dataset = self
             .see(self.judge.facts.one::<Dataset>(Kind::Dataset, &own.key()))
@@ -144,15 +160,18 @@ impl<'a> Walk<'a> {
         // A reference's ThinRuntime sets nothing up, so the Dataset tells more than its status.
         let is_serving =
             dataset.is_some_and(|dataset| dataset.has_arrived()) && !own.is_terminating();
-        let mut link = Link::of(
-            object,
-            if is_serving {
-                "serving"
-            } else {
-                runtime.state()
-            },
-            is_serving,
-        );
+        let is_behind = is_serving
+            && self.reliance == Reliance::Whole
+            && (self
+                .see(self.judge.facts.failing_sync(runtime, self.judge.now))
+                .flatten())
+            .is_some();
+        let state = match (is_serving, is_behind) {
+            (true, true) => "serving, but Fluid fails to update it",
+            (true, false) => "serving",
+            (false, _) => runtime.state(),
+        };
+        let mut link = Link::of(object, state, is_serving && !is_behind);
         if own.is_terminating() {
             return link.above(self.controller(runtime));
         }
@@ -167,6 +186,7 @@ impl<'a> Walk<'a> {
             .extend(object.link().map(|key| self.named(template, key)));
         link.above(self.controller(runtime))
             .above(self.workloads(object))
+            .above(self.lost(runtime))
     }
 
     fn operation(&mut self, object: &Object, operation: &DataOperation) -> Link {
@@ -175,82 +195,21 @@ impl<'a> Walk<'a> {
             return Link::of(object, operation.state(), !is_going)
                 .above(self.controller(operation));
         }
+        let target = Some(operation.target()).filter(|key| !key.name.is_empty());
+        let target = target.filter(|key| !self.visited.contains(&(Kind::Dataset, key.clone())));
+        // Before its workloads, whose pods may lead to the same Dataset.
+        let target = target.map(|key| self.named(Kind::Dataset, key));
         let open = self.open.len();
         let workloads = self.workloads(object);
         // Fluid calls it Executing even while it fails to create the Job.
         let is_running =
             operation.stage() == "Executing" && (!workloads.is_empty() || self.open.len() > open);
-        let mut link =
-            Link::of(object, operation.state(), is_running).above(self.controller(operation));
-        let target =
-            Some((Kind::Dataset, operation.target())).filter(|(_, key)| !key.name.is_empty());
-        let predecessor = operation.predecessor().filter(|_| workloads.is_empty());
-        for id in target.into_iter().chain(predecessor) {
-            if !self.visited.contains(&id) {
-                link.links.push(self.named(id.0, id.1));
-            }
-        }
-        link.above(workloads)
-    }
-
-    fn controller(&mut self, object: &dyn Progress) -> Option<Link> {
-        let own = object.metadata();
-        let controller = object
-            .needs_controller()
-            .then(|| self.judge.facts.controller_of(own.kind))?;
-        let controller = self.see(controller)?;
-        self.visited
-            .insert((Kind::Deployment, Key::cluster_scoped(&controller.name)))
-            .then_some(())?;
-        let (state, health, culprits) = match controller.vitals(self.judge.now) {
-            Vitals::Running => ("running", Health::Ok, Vec::new()),
-            Vitals::Absent => ("doesn't exist", Health::Bad, Vec::new()),
-            Vitals::ScaledToZero => ("scaled to zero", Health::Bad, Vec::new()),
-            Vitals::NotReady => ("no pod is ready", Health::Bad, Vec::new()),
-            Vitals::Crashing(_) => ("keeps crashing", Health::Bad, self.culprits(own.kind)),
-        };
-        let link = Link::new(
-            "controller",
-            Key::new(controller.namespace(), &controller.name),
-            state,
-            health,
-        );
-        Some(link.above(culprits).acting_as(Bearing::Controller))
-    }
-
-    /// The stored objects, in any namespace, that crash the controller of this kind.
-    fn culprits(&mut self, kind: Kind) -> Vec<Link> {
-        let kinds = if kind.is_runtime() {
-            vec![kind]
-        } else {
-            Kind::with_view(View::DataOperation).collect()
-        };
-        let (facts, mut suspects) = (self.judge.facts, Vec::new());
-        for kind in kinds {
-            for object in self
-                .see(facts.objects(Need::within(kind, None, Which::All)))
-                .into_iter()
-                .flatten()
-            {
-                if kind.is_runtime() {
-                    suspects.extend(
-                        self.see(facts.object(Kind::Dataset, &object.metadata().key()))
-                            .flatten(),
-                    );
-                }
-                suspects.push(object);
-            }
-        }
-        suspects.retain(|object| {
-            let verdict = self.judge.explain(object);
-            let rule = controller_crash::RULE.id;
-            self.open
-                .extend(verdict.open.into_iter().filter(|open| open.rule == rule));
-            verdict.findings.iter().any(|finding| finding.rule == rule)
-        });
-        suspects
-            .iter()
-            .map(|object| Link::of(object, "crashes this controller", false))
-            .collect()
+        let predecessor = (operation.predecessor())
+            .filter(|id| workloads.is_empty() && !self.visited.contains(id));
+        Link::of(object, operation.state(), is_running)
+            .above(self.controller(operation))
+            .above(target)
+            .above(predecessor.map(|(kind, key)| self.named(kind, key)))
+            .above(workloads)
     }
 }

@@ -1,15 +1,15 @@
-//! The end of a chain: the workloads that Fluid made, and those of their pods that aren't well.
+//! Workloads, whether Fluid made them or a user did, and those of their pods that aren't well.
 
 use std::sync::Arc;
 
 use super::{
-    link::{Health, Link},
-    walk::Walk,
+    link::{Link, Member},
+    walk::{Reliance, Walk},
 };
 use crate::fluid::{
     Key, Kind,
     cache_runtime::CacheRuntime,
-    live::{Pod, Workload},
+    live::{Pod, Serving, Workload},
     object::Object,
 };
 
@@ -17,19 +17,44 @@ use crate::fluid::{
 const PODS_SHOWN: usize = 2;
 
 impl Walk<'_> {
+    /// A user's workload. Its template tells which Datasets it needs even while it has no pod.
+    pub fn application(&mut self, workload: &Arc<Workload>) -> Link {
+        let link = self.workload(workload);
+        let has_mounts =
+            |own: &Member<'_>| matches!(own.object, Object::Pod(pod) if !pod.has_ended());
+        if workload.outcome().is_some() || link.objects().iter().any(has_mounts) {
+            return link;
+        }
+        link.above(self.claims(&workload.metadata.namespace, &workload.claims, ""))
+    }
+
+    /// Those that a runtime should have, and hasn't.
+    pub fn lost(&mut self, runtime: &dyn Serving) -> Vec<Link> {
+        let own = runtime.metadata();
+        let lost = self.see(self.judge.facts.lost_workloads(runtime));
+        (lost.into_iter().flatten())
+            .filter(|(kind, _)| *kind != Kind::DaemonSet || self.reliance != Reliance::Cache)
+            .map(|(kind, part)| {
+                Link::absent(
+                    kind.name(),
+                    Key::new(&own.namespace, &format!("{}-{part}", own.name)),
+                )
+            })
+            .collect()
+    }
+
     pub fn workloads(&mut self, owner: &Object) -> Vec<Link> {
         let (own, facts) = (owner.metadata(), self.judge.facts);
         if own.kind == Kind::DataBackup {
             let key = Key::new(&own.namespace, &format!("{}-pod", own.name));
-            return self
-                .see(facts.one(Kind::Pod, &key))
-                .flatten()
-                .iter()
-                .map(Self::pod)
-                .collect();
+            let pod = self.see(facts.one(Kind::Pod, &key)).flatten();
+            return pod.iter().map(|pod| self.pod(pod)).collect();
         }
         let mut workloads = Vec::new();
         for kind in Workload::kinds_for(own.kind) {
+            if *kind == Kind::DaemonSet && self.reliance != Reliance::Whole {
+                continue;
+            }
             match (self.see(facts.workloads_of(own, *kind)), owner) {
                 (Some(found), _) => workloads.extend(found),
                 (None, Object::CacheRuntime(runtime)) if *kind == Kind::AdvancedStatefulSet => {
@@ -38,94 +63,109 @@ impl Walk<'_> {
                 (None, _) => {}
             }
         }
-        if own.kind == Kind::CronJob {
-            workloads = Vec::from_iter(
-                workloads
+        match own.kind {
+            Kind::CronJob => {
+                let latest = workloads
                     .into_iter()
-                    .max_by_key(|job| job.metadata.created_at()),
-            );
+                    .max_by_key(|job| job.metadata.created_at());
+                workloads = Vec::from_iter(latest);
+            }
+            Kind::Deployment => workloads.retain(|set| set.wanted() > 0),
+            _ => {}
         }
         workloads
-            .into_iter()
-            .map(|workload| self.workload(&workload))
+            .iter()
+            .map(|workload| self.workload(workload))
             .collect()
     }
 
     fn workload(&mut self, workload: &Arc<Workload>) -> Link {
         let (own, object) = (&workload.metadata, Object::Workload(workload.clone()));
-        if own.kind == Kind::CronJob {
-            let state = if workload.spec.suspend {
-                "suspended"
-            } else {
-                "scheduled"
-            };
-            return Link::of(&object, state, true).above(self.workloads(&object));
-        }
-        if workload.condition("Complete").is_some() {
-            return Link::of(&object, "Complete", true);
-        }
-        let Some(mut pods) = self.see(self.judge.facts.pods_of(own)) else {
-            return Link::new(
-                own.kind.name(),
-                own.key(),
-                "its pods can't be read",
-                Health::Unknown,
-            );
-        };
-        let (wanted, active) = (
-            workload.wanted(),
-            pods.iter().filter(|pod| pod.is_active()).count(),
-        );
-        let ready = pods.iter().filter(|pod| pod.is_ready()).count();
-        let counts = format!("{ready} of {wanted} ready");
-        match (own.kind, &self.node) {
-            (Kind::Job, _) => {
-                // Its earlier attempts are over.
-                let latest = pods
-                    .iter()
-                    .max_by_key(|pod| (pod.is_active(), pod.metadata.created_at()));
-                let (state, is_well) = match workload.outcome() {
-                    Some(outcome) => (outcome.r#type.as_str(), false),
-                    None if workload.spec.suspend => ("suspended", true),
-                    None if active > 0 => ("active", true),
-                    None => (
-                        "has no active pod",
-                        latest.is_some_and(|pod| pod.phase == "Succeeded"),
-                    ),
-                };
-                Link::of(&object, state, is_well).above(latest.map(Self::pod))
-            }
-            (Kind::DaemonSet, Some(node)) => {
-                pods.retain(|pod| pod.node == *node);
-                let is_well = node.is_empty() || !pods.is_empty();
-                let state = if is_well {
-                    counts
+        let wanted = workload.wanted();
+        match own.kind {
+            Kind::CronJob => {
+                let state = if workload.spec.suspend {
+                    "suspended"
                 } else {
-                    format!("no pod on node {node}")
+                    "scheduled"
                 };
-                Link::of(&object, state, is_well).above(pods.iter().map(Self::pod))
+                return Link::of(&object, state, true).above(self.workloads(&object));
             }
-            (Kind::DaemonSet, None) if wanted == 0 && pods.is_empty() => {
-                Link::of(&object, "idle until a pod mounts the Dataset", true)
+            Kind::Deployment => {
+                let ready = workload.ready();
+                return Link::of(
+                    &object,
+                    format!("{ready} of {wanted} ready"),
+                    ready >= wanted,
+                )
+                .above(self.workloads(&object));
             }
-            _ => {
-                let is_well = ready >= wanted;
-                let unready = pods
-                    .iter()
-                    .filter(|pod| !is_well && !pod.is_ready())
-                    .take(PODS_SHOWN);
-                Link::of(&object, counts, is_well).above(unready.map(Self::pod))
+            _ if workload.condition("Complete").is_some() => {
+                return Link::of(&object, "Complete", true);
             }
+            _ => {}
         }
+        let Some(pods) = self.see(self.judge.facts.pods_of(own)) else {
+            return Link::with_unseen_pods(own);
+        };
+        if own.kind == Kind::Job {
+            return self.job(workload, &pods);
+        }
+        if own.kind == Kind::DaemonSet && wanted == 0 && pods.is_empty() {
+            return Link::of(&object, "idle until a pod mounts the Dataset", true);
+        }
+        let ready = pods.iter().filter(|pod| pod.is_ready()).count();
+        let is_well = ready >= wanted;
+        let mut shown: Vec<_> = pods
+            .iter()
+            .filter(|pod| !is_well && !pod.is_ready())
+            .take(PODS_SHOWN)
+            .collect();
+        if shown.is_empty() {
+            shown.extend(self.telling(&pods));
+        }
+        Link::of(&object, format!("{ready} of {wanted} ready"), is_well)
+            .above(shown.into_iter().map(|pod| self.pod(pod)))
     }
 
-    pub fn pod(pod: &Arc<Pod>) -> Link {
-        let is_well = pod.trouble.is_none() && !pod.metadata.is_terminating();
-        Link::of(&Object::Pod(pod.clone()), pod.state(), is_well)
+    fn job(&mut self, job: &Arc<Workload>, pods: &[Arc<Pod>]) -> Link {
+        // Its earlier attempts are over. Of those that run side by side, one in trouble tells most.
+        let latest = pods.iter().max_by_key(|pod| {
+            let is_active = pod.is_active();
+            (
+                is_active,
+                is_active && !pod.is_ready(),
+                pod.metadata.created_at(),
+            )
+        });
+        let (state, is_well) = match job.outcome() {
+            Some(outcome) => (outcome.r#type.as_str(), false),
+            None if job.spec.suspend => ("suspended", true),
+            None if latest.is_some_and(|pod| pod.is_active()) => ("active", true),
+            None => (
+                "has no active pod",
+                latest.is_some_and(|pod| pod.phase == "Succeeded"),
+            ),
+        };
+        let shown = match latest {
+            Some(pod) if pod.is_ready() => self.telling(pods).or(latest),
+            _ => latest,
+        };
+        Link::of(&Object::Workload(job.clone()), state, is_well)
+            .above(shown.map(|pod| self.pod(pod)))
+    }
+
+    /// The ready pod that stands for an application's mounts: one that has lost its FUSE pod, or any.
+    fn telling<'p>(&mut self, pods: &'p [Arc<Pod>]) -> Option<&'p Arc<Pod>> {
+        let is_application = self.reliance != Reliance::Whole;
+        let mut users =
+            (pods.iter()).filter(|pod| is_application && pod.is_ready() && pod.may_use_dataset());
+        let first = users.clone().next();
+        users.find(|pod| !self.is_served(pod)).or(first)
     }
 }
 
-/// Kubernetes' own `admin` bearing can't read AdvancedStatefulSets, but can read their pods and Events.
+/// Kubernetes' own `admin` role can't read AdvancedStatefulSets, but can read their pods and Events.
 fn presumed(runtime: &CacheRuntime) -> impl Iterator<Item = Arc<Workload>> {
     let servers = runtime
         .enabled()

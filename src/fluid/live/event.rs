@@ -50,6 +50,11 @@ impl Event {
         last.or_else(|| self.metadata.created_at())
     }
 
+    /// Whether the kubelet quotes a CSI driver's answer.
+    pub fn is_from_driver(&self) -> bool {
+        self.reason == "FailedMount" && self.message.contains("rpc error")
+    }
+
     /// Whether it says that Fluid is failing, again and again, to sync a running runtime.
     pub fn is_failing_sync(&self, now: Timestamp) -> bool {
         const REPEATED: u32 = 3;

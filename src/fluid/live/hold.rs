@@ -1,5 +1,7 @@
 //! What keeps one of Fluid's objects from being deleted.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::jiff::Timestamp;
 
 use super::Controller;
@@ -10,8 +12,10 @@ use crate::{
 
 #[derive(Default)]
 pub struct Hold {
-    /// Those that mount the Dataset's claim.
+    /// Those that mount the Dataset's claim, and that nothing would make again.
     pub pods: Vec<String>,
+    /// What makes the other pods that mount it, each as `KIND NAME`.
+    pub makers: BTreeSet<String>,
     /// The reference Datasets that mount it.
     pub references: Vec<String>,
     /// `None` if it can't be read.
@@ -21,6 +25,12 @@ pub struct Hold {
 impl Hold {
     pub fn problem(&self, object: &Metadata, since: Timestamp, now: Timestamp) -> Problem {
         let mut reasons = Vec::new();
+        if !self.makers.is_empty() {
+            reasons.push(format!(
+                "the pods of these still mount the Dataset, and would come back if deleted, so delete or stop these: {}",
+                list(&self.makers)
+            ));
+        }
         if !self.pods.is_empty() {
             reasons.push(format!(
                 "these pods still mount the Dataset, so delete them: {}",

@@ -7,6 +7,7 @@ mod pod;
 mod progress;
 mod registration;
 mod serving;
+mod stall;
 mod storage;
 mod trouble;
 mod workload;
@@ -20,9 +21,10 @@ pub use self::{
     event::Event,
     hold::Hold,
     pod::Pod,
-    progress::Progress,
+    progress::{NO_STATUS, Progress},
     registration::{EndpointSlice, REGISTRATION_NAME, Registration, WEBHOOK_SUFFIX, Webhook},
     serving::Serving,
+    stall::Stall,
     storage::{Claim, CsiNode, Volume},
     trouble::{Step, Trouble},
     workload::Workload,

@@ -7,17 +7,24 @@ use serde::{Deserialize, de::Error};
 
 use super::{
     maker,
-    trouble::{Status, Trouble},
+    trouble::{Status, Step, Trouble},
 };
 use crate::{
-    fluid::{Key, meta::Metadata},
+    fluid::{
+        Key,
+        application::switches::{SIDECAR_CONTAINER, SIDECAR_DONE},
+        engines::Engine,
+        meta::Metadata,
+        names::{ROLE_LABEL, RUNTIME_LABEL},
+    },
     k8s::{opaque::Opaque, pod::Reference},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     pub metadata: Metadata,
-    /// The pod cut down to what the planner of patches reads of a component.
+    /// What the planner of patches reads of a cache pod. For any other pod it is null, since an
+    /// audit holds them all.
     pub outline: Opaque,
     pub pull_secrets: Vec<Reference>,
     /// Where it runs. A DaemonSet's pod has its node before it is scheduled.
@@ -38,6 +45,12 @@ struct Wire {
     metadata: Opaque,
     spec: Spec,
     status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Labelled {
+    labels: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -85,9 +98,25 @@ impl<'de> Deserialize<'de> for Pod {
             spec,
             status,
         } = Wire::deserialize(from)?;
-        let kept = ["labels", "annotations", "ownerReferences"].map(|key| (key, metadata.get(key)));
+        let outline = || {
+            let kept =
+                ["labels", "annotations", "ownerReferences"].map(|key| (key, metadata.get(key)));
+            Opaque::of(&serde_json::json!({"metadata": BTreeMap::from(kept), "spec": {}}))
+        };
+        let Labelled { labels } =
+            serde_json::from_str(metadata.text()).map_err(D::Error::custom)?;
+        let role = labels
+            .get(ROLE_LABEL)
+            .and_then(|role| role.rsplit_once('-'));
+        let is_cache = labels.contains_key(RUNTIME_LABEL)
+            || role
+                .is_some_and(|(prefix, _)| Engine::all().any(|(_, own)| own.pods.role == prefix));
         Ok(Self {
-            outline: Opaque::of(&serde_json::json!({"metadata": BTreeMap::from(kept), "spec": {}})),
+            outline: if is_cache {
+                outline()
+            } else {
+                Opaque::default()
+            },
             metadata: serde_json::from_str(metadata.text()).map_err(D::Error::custom)?,
             node: spec.node().unwrap_or_default(),
             claims: spec.required(|volume| volume.persistent_volume_claim.as_ref()),
@@ -103,6 +132,49 @@ impl<'de> Deserialize<'de> for Pod {
 impl Pod {
     pub fn owner(&self) -> Option<Key> {
         maker(&self.metadata).map(|owner| Key::new(&self.metadata.namespace, &owner.name))
+    }
+
+    pub fn is_of_cache(&self) -> bool {
+        self.outline.text() != "null"
+    }
+
+    pub fn may_use_dataset(&self) -> bool {
+        !self.claims.is_empty() || !self.sidecars().is_empty()
+    }
+
+    /// Each FUSE container that Fluid has injected, with its Dataset. The claim is gone by then.
+    pub fn sidecars(&self) -> Vec<(String, &str)> {
+        /// Since Fluid 1.1 the value is the name. Before, it was `NAMESPACE_NAME`.
+        const PREFIXES: [&str; 2] = [
+            "dataset-name.sidecar.fluid.io/",
+            "container-dataset-mapping.sidecar.fluid.io/",
+        ];
+        let Metadata {
+            labels,
+            annotations,
+            ..
+        } = &self.metadata;
+        let labelled = labels.keys().filter_map(|key| {
+            let container = PREFIXES
+                .iter()
+                .find_map(|prefix| key.strip_prefix(prefix))?;
+            Some((container.into(), labels.get(key)?.rsplit('_').next()?))
+        });
+        let mut sidecars: Vec<_> = labelled.collect();
+        // Fluid v1.0.2 only lists the Datasets, in the order of their containers.
+        if sidecars.is_empty() && labels.get(SIDECAR_DONE) == Some("true") {
+            let listed = annotations.get("fluid.io/datasets-in-use").into_iter();
+            let listed = listed
+                .flat_map(|names| names.split_terminator(','))
+                .enumerate();
+            sidecars.extend(listed.map(|(i, name)| (format!("{SIDECAR_CONTAINER}-{i}"), name)));
+        }
+        sidecars
+    }
+
+    /// Where it has stopped, unless it is ready.
+    pub fn step(&self) -> Option<&Step> {
+        self.trouble.as_ref().map(|trouble| &trouble.step)
     }
 
     pub fn has_ended(&self) -> bool {

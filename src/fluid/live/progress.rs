@@ -5,6 +5,8 @@ use crate::fluid::{
     runtime::Runtime,
 };
 
+pub const NO_STATUS: &str = "without a status";
+
 pub trait Progress {
     fn metadata(&self) -> &Metadata;
 
@@ -22,7 +24,7 @@ pub trait Progress {
     fn state(&self) -> &str {
         match self.stage() {
             _ if self.metadata().is_terminating() => "being deleted",
-            "" => "without a status",
+            "" => NO_STATUS,
             stage => stage,
         }
     }

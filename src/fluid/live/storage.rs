@@ -28,6 +28,19 @@ pub struct ClaimStatus {
 }
 
 impl Claim {
+    pub fn state(&self) -> &str {
+        if self.metadata.is_terminating() {
+            "Terminating"
+        } else {
+            &self.status.phase
+        }
+    }
+
+    /// No new pod may mount one that is being deleted.
+    pub fn is_usable(&self) -> bool {
+        self.state() == "Bound"
+    }
+
     pub fn is_bound(&self) -> bool {
         self.status.phase == "Bound"
     }

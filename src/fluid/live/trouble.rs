@@ -7,6 +7,7 @@ use k8s_openapi::{
 use serde::Deserialize;
 
 use super::Condition;
+use crate::fluid::application::switches::SIDECAR_CONTAINER;
 
 /// One restart can be bad luck.
 const REPEATED: u32 = 3;
@@ -65,6 +66,12 @@ struct Container {
 }
 
 impl Trouble {
+    pub fn is_of_sidecar(&self) -> bool {
+        self.container
+            .trim_start_matches("init-")
+            .starts_with(SIDECAR_CONTAINER)
+    }
+
     fn new(step: Step, reason: &str, message: &str) -> Self {
         Self {
             step,
@@ -101,9 +108,11 @@ impl Status {
             _ if has_started => Trouble::new(Step::Readiness, "Initializing", ""),
             _ => Trouble::new(Step::Creating, "Pending", ""),
         };
+        // An application fails without its files, so a sidecar's trouble comes first.
+        let troubles = self.all().filter_map(Container::trouble);
         Some(
-            self.all()
-                .find_map(Container::trouble)
+            troubles
+                .min_by_key(|own| !own.is_of_sidecar())
                 .unwrap_or_else(vague),
         )
     }

@@ -1,27 +1,49 @@
 //! Anything that makes pods.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::{Condition, maker};
 use crate::{
     fluid::{Key, Kind, meta::Metadata},
-    k8s::pod::PodTemplate,
+    k8s::pod::{PodSpec, PodTemplate},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(from = "Wire")]
 pub struct Workload {
     pub metadata: Metadata,
     pub spec: Spec,
+    /// Those that its pods mount.
+    pub claims: Vec<String>,
+    pub node_selector: BTreeMap<String, String>,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Metadata,
+    spec: Spec,
     status: Status,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
+struct JobTemplate {
+    spec: Spec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     replicas: Option<usize>,
     pub suspend: bool,
+    job_template: Option<Box<JobTemplate>>,
     selector: Selector,
+    /// Whole only for Fluid's controllers and a CacheRuntime's workloads, whose containers are
+    /// read. Any other keeps just its ServiceAccount, since an audit holds them all.
     pub template: PodTemplate,
 }
 
@@ -43,7 +65,44 @@ struct Role {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     desired_number_scheduled: usize,
+    ready_replicas: usize,
     conditions: Vec<Condition>,
+}
+
+impl From<Wire> for Workload {
+    fn from(
+        Wire {
+            metadata,
+            mut spec,
+            status,
+        }: Wire,
+    ) -> Self {
+        if let Some(job) = spec.job_template.take() {
+            spec.template = job.spec.template;
+        }
+        let pod = &mut spec.template.spec;
+        let claims = pod.volumes.iter().filter_map(|volume| {
+            serde_json::from_str(volume.rest.at("persistentVolumeClaim.claimName").text()).ok()
+        });
+        let claims = claims.collect();
+        let node_selector =
+            serde_json::from_str(pod.rest.get("nodeSelector").text()).unwrap_or_default();
+        if !metadata.name.ends_with("-controller")
+            && metadata.owners(Kind::CacheRuntime).next().is_none()
+        {
+            *pod = PodSpec {
+                service_account_name: std::mem::take(&mut pod.service_account_name),
+                ..PodSpec::default()
+            };
+        }
+        Self {
+            metadata,
+            spec,
+            claims,
+            node_selector,
+            status,
+        }
+    }
 }
 
 impl Workload {
@@ -56,13 +115,14 @@ impl Workload {
         workload
     }
 
-    /// The kinds that Fluid creates for a runtime or an operation of this kind.
+    /// The kinds that are created for an object of this kind.
     pub fn kinds_for(owner: Kind) -> &'static [Kind] {
         match owner {
             Kind::CacheRuntime => &[Kind::AdvancedStatefulSet, Kind::DaemonSet],
             Kind::DataLoad => &[Kind::Job, Kind::CronJob],
             Kind::DataMigrate => &[Kind::StatefulSet, Kind::Job, Kind::CronJob],
             Kind::DataProcess | Kind::CronJob => &[Kind::Job],
+            Kind::Deployment => &[Kind::ReplicaSet],
             // It gets a bare pod.
             Kind::DataBackup => &[],
             _ => &[Kind::StatefulSet, Kind::DaemonSet],
@@ -109,6 +169,11 @@ impl Workload {
             Kind::CronJob => 0,
             _ => self.spec.replicas.unwrap_or(1),
         }
+    }
+
+    /// How many of its pods its controller counts as ready.
+    pub fn ready(&self) -> usize {
+        self.status.ready_replicas
     }
 
     /// The `Complete` or `Failed` condition of a Job that has ended.

@@ -11,8 +11,8 @@ use super::{
 use crate::fluid::{
     Key, Kind,
     dataset::Dataset,
-    live::{Controller, Event, Hold, Pod, Progress, Serving, Workload},
-    meta::Metadata,
+    live::{Controller, Event, Hold, Pod, Progress, Serving, Workload, maker},
+    meta::{Metadata, Owner},
     object::{Object, Resource},
 };
 
@@ -53,6 +53,24 @@ impl dyn Facts + '_ {
         events.retain(|event| event.is_about(object));
         events.sort_by_key(|event| Reverse(event.seen_at()));
         Ok(events)
+    }
+
+    /// The DaemonSet whose pods serve the Dataset's mounts. A reference uses its source's.
+    pub fn fuse_of(&self, dataset: &Dataset) -> Listed<Workload> {
+        let key = dataset.source().unwrap_or_else(|| dataset.metadata.key());
+        let mut whole = Ok(());
+        let runtimes =
+            Kind::runtimes().filter_map(|kind| seen(self.object(kind, &key), &mut whole)?);
+        match runtimes.collect::<Vec<_>>().first() {
+            Some(runtime) => self.workloads_of(runtime.metadata(), Kind::DaemonSet),
+            None => whole.map(|()| Vec::new()),
+        }
+    }
+
+    /// Whether the webhook has refused Fluid's first write to it, so that it crashes nothing.
+    pub fn is_held(&self, object: &Metadata) -> Result<bool, Need> {
+        let events = self.warnings_about(object)?;
+        Ok(events.iter().any(|event| event.reason == "SetUpHeld"))
     }
 
     /// Those of [`Serving::parts`] that don't exist, although the Dataset has been Bound.
@@ -114,14 +132,16 @@ impl dyn Facts + '_ {
     pub fn hold_on(&self, object: &Metadata) -> (Hold, Checked) {
         let (mut hold, mut whole) = (Hold::default(), Ok(()));
         if object.kind == Kind::Dataset || object.kind.is_runtime() {
-            whole = self
-                .every::<Pod>(Kind::Pod, Some(&object.namespace))
-                .map(|pods| {
-                    let users = pods
-                        .iter()
-                        .filter(|pod| pod.is_active() && pod.claims.contains(&object.name));
-                    hold.pods = users.map(|pod| pod.metadata.name.clone()).collect();
-                });
+            let pods = self.every::<Pod>(Kind::Pod, Some(&object.namespace));
+            let users = seen(pods, &mut whole).into_iter().flatten();
+            for pod in users.filter(|pod| pod.is_active() && pod.claims.contains(&object.name)) {
+                match self.first_maker(&pod.metadata, &mut whole) {
+                    Some(maker) => hold
+                        .makers
+                        .extend([format!("{} {}", maker.kind, maker.name)]),
+                    None => hold.pods.push(pod.metadata.name.clone()),
+                }
+            }
         }
         if object.kind == Kind::Dataset {
             let dataset = self.one::<Dataset>(Kind::Dataset, &object.key());
@@ -136,6 +156,29 @@ impl dyn Facts + '_ {
         let controller = self.controller_of(object.kind);
         whole = whole.and(controller.map(|controller| hold.controller = Some(controller)));
         (hold, whole)
+    }
+
+    /// What a user wrote to get this pod, such as its Deployment or DataProcess.
+    fn first_maker(&self, pod: &Metadata, whole: &mut Checked) -> Option<Owner> {
+        let mut owner = maker(pod)?.clone();
+        // Each of these can be made by a later one, or by an operator.
+        for kind in [
+            Kind::ReplicaSet,
+            Kind::Job,
+            Kind::CronJob,
+            Kind::StatefulSet,
+        ] {
+            if owner.kind == kind.name()
+                && let Some(found) = seen(
+                    self.object(kind, &Key::new(&pod.namespace, &owner.name)),
+                    whole,
+                )
+                && let Some(next) = found.as_ref().and_then(|own| maker(own.metadata()))
+            {
+                owner = next.clone();
+            }
+        }
+        Some(owner)
     }
 
     fn linked<T: Resource>(&self, kind: Kind, target: &Metadata) -> Listed<T> {
@@ -154,6 +197,13 @@ impl dyn Facts + '_ {
             .cloned()
             .collect())
     }
+}
+
+/// Carries on without what can't be read, and notes in `whole` that something was lacking.
+pub fn seen<T>(found: Result<T, Need>, whole: &mut Checked) -> Option<T> {
+    found
+        .map_err(|need| *whole = whole.clone().and(Err(need)))
+        .ok()
 }
 
 fn is_owned(object: &Metadata, owner: &Metadata) -> bool {

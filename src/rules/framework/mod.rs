@@ -24,6 +24,7 @@ mod weigh;
 pub(super) use self::{
     acceptance::Acceptance,
     context::{Checked, Context},
+    live::seen,
     pair::{Pair, Setups},
     rule::{Check, Only},
 };

@@ -65,6 +65,10 @@ fn refuser(message: &str) -> Option<(&'static str, &'static str)> {
 
 pub fn of_pods(workload: &Workload, cx: &mut Context<'_>) -> Checked {
     let (own, facts) = (&workload.metadata, cx.judge.facts);
+    // Its ReplicaSets make the pods.
+    if own.kind == Kind::Deployment {
+        return Ok(());
+    }
     let pods = facts.pods_of(own)?;
     if let Some(failure) = workload.condition("Failed")
         && pods.iter().all(|pod| pod.trouble.is_none())

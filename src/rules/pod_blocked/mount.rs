@@ -5,37 +5,50 @@
 
 use std::sync::Arc;
 
+use super::{driver, fuse};
 use crate::{
     fluid::{
         Component, Key, Kind, Problem,
         cache_runtime::CacheRuntime,
         dataset::Dataset,
-        live::{CsiNode, Pod, Progress},
+        live::{Pod, Progress, Step, Workload},
     },
     rules::{Checked, Context, Need},
     text::{nearest, quote},
 };
 
 pub fn claims(pod: &Pod, cx: &mut Context<'_>) -> Checked {
-    let (namespace, facts) = (&pod.metadata.namespace, cx.judge.facts);
-    for name in pod
-        .claims
-        .iter()
-        .filter(|_| pod.is_active() && !pod.is_ready())
-    {
+    if !pod.is_active() || pod.is_ready() {
+        return Ok(());
+    }
+    absent(&pod.metadata.namespace, &pod.claims, "spec.volumes", cx)
+}
+
+/// Between its runs, a CronJob has no pod to say so.
+pub fn scheduled_claims(workload: &Workload, cx: &mut Context<'_>) -> Checked {
+    if workload.metadata.kind != Kind::CronJob {
+        return Ok(());
+    }
+    absent(
+        &workload.metadata.namespace,
+        &workload.claims,
+        "spec.jobTemplate",
+        cx,
+    )
+}
+
+fn absent(namespace: &str, claims: &[String], field: &str, cx: &mut Context<'_>) -> Checked {
+    let facts = cx.judge.facts;
+    for name in claims {
         let key = Key::new(namespace, name);
-        if facts.object(Kind::PersistentVolumeClaim, &key)?.is_some()
-            || facts.object(Kind::Dataset, &key)?.is_some()
+        if facts.object(Kind::Dataset, &key)?.is_some()
+            || facts.object(Kind::PersistentVolumeClaim, &key)?.is_some()
         {
             continue;
         }
-        let datasets = facts.every::<Dataset>(Kind::Dataset, Some(namespace))?;
-        let fix = match nearest(
-            name,
-            datasets
-                .iter()
-                .map(|dataset| dataset.metadata.name.as_str()),
-        ) {
+        let datasets = cx.beside::<Dataset>(Kind::Dataset, &key)?;
+        let near = nearest(name, datasets.iter().map(|own| own.metadata.name.as_str()));
+        let fix = match near {
             Some(near) => format!("did you mean Dataset {}?", quote(near)),
             None => "create the Dataset here, or correct the claim's name".into(),
         };
@@ -43,62 +56,26 @@ pub fn claims(pod: &Pod, cx: &mut Context<'_>) -> Checked {
             "it mounts the claim {}, and this namespace has no claim or Dataset of that name; {fix}",
             quote(name)
         );
-        cx.report(Problem::new("spec.volumes", message).about(name));
+        cx.report(Problem::new(field, message).about(near.unwrap_or_default()));
     }
     Ok(())
 }
 
-pub fn driver(pod: &Pod, cx: &mut Context<'_>) -> Checked {
-    if pod.trouble.is_none() || mounted(pod, cx)?.is_empty() {
-        return Ok(());
-    }
-    let node = cx
-        .judge
-        .facts
-        .one::<CsiNode>(Kind::CSINode, &Key::cluster_scoped(&pod.node))?;
-    if !node.is_some_and(|node| node.has_fluid()) {
-        let message = format!(
-            "node {} lacks Fluid's CSI driver, {}, so nothing can mount a Dataset there; make Fluid's DaemonSet \
-             csi-nodeplugin-fluid run on it (check its tolerations and kubelet folder), or use another node",
-            pod.node,
-            CsiNode::FLUID
-        );
-        cx.report(Problem::new("spec.nodeName", message));
-    }
-    Ok(())
-}
-
-/// A FUSE pod that exists reports its own trouble.
-pub fn fuse(pod: &Pod, cx: &mut Context<'_>) -> Checked {
-    let facts = cx.judge.facts;
+/// Names the first part of each mount that is lacking. A FUSE pod that exists reports its own trouble.
+pub fn parts(pod: &Pod, cx: &mut Context<'_>) -> Checked {
+    let mut whole = Ok(());
     for dataset in mounted(pod, cx)? {
         let key = dataset.source().unwrap_or_else(|| dataset.metadata.key());
-        if let Some(problem) = without_client(&key, cx)? {
-            cx.report(problem);
-            continue;
+        let mut problem = without_client(&key, cx)?;
+        if problem.is_none() && pod.step() == Some(&Step::Creating) {
+            problem = driver::lacking(pod, cx, &mut whole);
         }
-        for kind in cx.runtime_kinds(&key)? {
-            let Some(runtime) = facts.object(kind, &key)? else {
-                continue;
-            };
-            for set in facts.workloads_of(runtime.metadata(), Kind::DaemonSet)? {
-                let pods = facts.pods_of(&set.metadata)?;
-                if !pods
-                    .iter()
-                    .any(|fuse| fuse.node == pod.node && fuse.is_active())
-                {
-                    let message = format!(
-                        "its Dataset is served by a FUSE pod on the same node, and DaemonSet {} has none on {}; \
-                         check that the runtime's FUSE node selector and tolerations allow that node",
-                        set.metadata.key(),
-                        pod.node
-                    );
-                    cx.report(Problem::new("spec.nodeName", message));
-                }
-            }
+        if problem.is_none() {
+            problem = fuse::lacking(pod, &dataset, cx, &mut whole);
         }
+        cx.report_all(problem.map(|problem| problem.about(&dataset.metadata.name)));
     }
-    Ok(())
+    whole
 }
 
 fn without_client(key: &Key, cx: &mut Context<'_>) -> Result<Option<Problem>, Need> {

@@ -1,8 +1,10 @@
 //! Pods that exist, and aren't ready.
 
+use super::driver;
 use crate::{
     fluid::{
         Key, Kind, Problem,
+        application::switches::SIDECAR_CONTAINER,
         live::{Claim, Pod, Step, Trouble},
     },
     rules::{Checked, Context, Need},
@@ -37,16 +39,40 @@ pub fn stopped(pod: &Pod, cx: &mut Context<'_>) -> Checked {
             format!("kubectl logs {target} --all-containers"),
         ),
         name => (
-            format!("container {}", quote(name)),
+            format!(
+                "{} {}",
+                if trouble.is_of_sidecar() {
+                    "Fluid's FUSE sidecar"
+                } else {
+                    "container"
+                },
+                quote(name)
+            ),
             format!("kubectl logs {target} -c {name}"),
         ),
     };
+    let mut about = trouble.is_of_sidecar().then_some(container);
+    // The scheduler's words differ by version.
+    let is_kept_off = ["volume node affinity", "Volume's node affinity"]
+        .iter()
+        .any(|words| message.contains(words));
     let message = match step {
         Step::Scheduling if awaits_claim(pod, cx)? => return Ok(()),
+        Step::Scheduling if is_kept_off && first_dataset(pod, cx)?.is_some() => {
+            about = first_dataset(pod, cx)?;
+            format!(
+                "no node can take it{said}; a Dataset can be mounted only on the nodes that its runtime's FUSE nodeSelector \
+                 allows, so make sure that one of those suits the pod"
+            )
+        }
         Step::Scheduling => format!(
             "no node can take it{said}; add or free a node, or relax its resources, node selector or tolerations"
         ),
         Step::Creating => return uncreated(pod, cx),
+        Step::Pulling { image } if trouble.is_of_sidecar() => format!(
+            "{subject} can't pull its image {image:?}{said}; Fluid copies the runtime's FUSE image but no pull secret, so add \
+             that to the pod's imagePullSecrets"
+        ),
         Step::Pulling { image } => format!(
             "{subject} can't pull its image {image:?}{said}; check the image's name and tag, and the pod's pull secrets"
         ),
@@ -66,8 +92,17 @@ pub fn stopped(pod: &Pod, cx: &mut Context<'_>) -> Checked {
             format!("it has started, but isn't ready; if that lasts, see why with: {log}")
         }
     };
-    cx.report(Problem::new("status", message));
+    cx.report(Problem::new("status", message).about(about.cloned().unwrap_or_default()));
     Ok(())
+}
+
+fn first_dataset<'a>(pod: &'a Pod, cx: &Context<'_>) -> Result<Option<&'a String>, Need> {
+    for name in &pod.claims {
+        if cx.dataset_of_claim(name)?.is_some() {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
 }
 
 /// Fluid makes a Dataset's claim last, so the cause lies with the Dataset.
@@ -107,7 +142,27 @@ fn uncreated(pod: &Pod, cx: &mut Context<'_>) -> Checked {
         }
     }
     let events = cx.judge.facts.warnings_about(&pod.metadata)?;
-    let problem = events.iter().find_map(|event| match event.reason.as_str() {
+    // The driver's own answer says more than the kubelet's time-outs that follow it.
+    let answer = events.iter().find(|event| event.is_from_driver());
+    let sidecar = pod.sidecars().into_iter().next();
+    let problem = answer.into_iter().chain(&events).find_map(|event| match event.reason.as_str() {
+        "FailedPostStartHook" if event.message().contains(SIDECAR_CONTAINER) => sidecar.as_ref().map(|(container, _)| {
+            let message = format!(
+                "Fluid's FUSE sidecar didn't mount the Dataset ({}); see why with: kubectl logs -n {} {} -c {container}",
+                event.message(),
+                pod.metadata.namespace,
+                pod.metadata.name
+            );
+            Problem::new("status", message).about(container)
+        }),
+        "FailedMount" if event.is_from_driver() => {
+            let said = event.message();
+            // Fluid names a Dataset's volume after its claim.
+            let is_quoted = |claim: &&String| said.contains(&format!("\"{}-{claim}\"", pod.metadata.namespace));
+            let message = format!("a CSI driver can't mount its volume ({said}); see the log of that driver on node {}", pod.node);
+            let claim = pod.claims.iter().find(is_quoted);
+            Some(Problem::new("spec.volumes", message).about(claim.cloned().unwrap_or_default()))
+        }
         "FailedMount" | "FailedAttachVolume" => Some(Problem::new(
             "spec.volumes",
             format!(
@@ -124,6 +179,6 @@ fn uncreated(pod: &Pod, cx: &mut Context<'_>) -> Checked {
         )),
         _ => None,
     });
-    cx.report_all(problem);
+    cx.report_all(problem.filter(|_| !answer.is_some_and(|event| driver::is_cut_off(event))));
     whole
 }

@@ -304,7 +304,7 @@ fn a_namespace_admin_gets_the_cause_and_what_was_not_checked() {
     a_changed_class_is_compared_by_content(&team, &scenario);
 }
 
-fn a_changed_class_is_compared_by_content(team: &Team, scenario: &Scenario) {
+fn a_changed_class_is_compared_by_content(team: &Team<'_>, scenario: &Scenario) {
     let api = &team.cluster.api;
     let mut templates = named("v1", "ConfigMap", "tenant", "blockcache-templates");
     templates["data"] = scenario.class["extraResources"]["configMaps"][0]["data"].clone();

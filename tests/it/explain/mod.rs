@@ -2,8 +2,14 @@
 //! tests write what Fluid and the kubelet would.
 
 mod applications;
+mod audited;
 mod datasets;
+mod degraded;
+mod fleet;
+mod mounts;
 mod operations;
+mod plugin;
+mod versions;
 
 use std::sync::OnceLock;
 
@@ -22,6 +28,9 @@ const READY: &str =
     "{phase: Running, conditions: [{type: Ready, status: 'True'}], containerStatuses: null}";
 const CRASHING: &str = "{phase: Running, conditions: null, containerStatuses: [{name: main,
     state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 2}}}]}";
+const UNPULLED: &str =
+    "{phase: Pending, conditions: null, containerStatuses: [{name: main, image: 'cache:1',
+    state: {waiting: {reason: ImagePullBackOff}}}]}";
 const SET_UP: &str =
     "status: {valueFile: values, masterPhase: Ready, workerPhase: Ready, fusePhase: Ready,
     currentMasterNumberScheduled: 1, currentWorkerNumberScheduled: 1, currentFuseNumberScheduled: 0,
@@ -30,12 +39,12 @@ const SET_UP: &str =
 const POD: &str = "{containers: [{name: main, image: 'cache:1'}]}";
 
 /// A namespace in a cluster that has no webhook. Only the tests of controllers use JuiceFS.
-struct Team {
-    cluster: &'static Cluster,
-    namespace: &'static str,
+struct Team<'a> {
+    cluster: &'a Cluster,
+    namespace: &'a str,
 }
 
-impl Team {
+impl Team<'_> {
     fn new(namespace: &'static str) -> Option<Self> {
         static SHARED: OnceLock<Option<(Cluster, Process)>> = OnceLock::new();
         tools::have(&tools::CONTROL_PLANE).then_some(())?;
@@ -114,6 +123,7 @@ impl Team {
         self.add(FLUID, "CacheRuntime", "cache", &spec);
     }
 
+    /// `owner` may be null.
     fn workload(&self, owner: &Value, kind: &str, name: &str, pod: &str) -> Value {
         let (version, spec) = match kind {
             "Job" => (
@@ -131,14 +141,48 @@ impl Team {
                 ),
             ),
         };
-        let mut workload = owned(
-            self.object(version, kind, name, &format!("spec: {{{spec}}}")),
-            owner,
-        );
+        let mut workload = self.object(version, kind, name, &format!("spec: {{{spec}}}"));
+        if !owner.is_null() {
+            workload = owned(workload, owner);
+        }
         for part in [POD, pod] {
             workload = with(&workload, &format!("spec: {{template: {{spec: {part}}}}}"));
         }
         self.cluster.api.create(&workload).ok()
+    }
+
+    /// A scheduled one, which is never due.
+    fn cron_job(&self, name: &str, pod: &str) -> Value {
+        let job = format!(
+            "{{spec: {{template: {{spec: {}}}}}}}",
+            with(&yaml(POD)[0], pod)
+        );
+        let cron = self.object(
+            "batch/v1",
+            "CronJob",
+            name,
+            &format!("spec: {{schedule: '0 0 1 1 *', jobTemplate: {job}}}"),
+        );
+        with(
+            &cron,
+            "spec: {jobTemplate: {spec: {template: {spec: {restartPolicy: Never}}}}}",
+        )
+    }
+
+    /// A FUSE pod of the Dataset `cache`.
+    fn fuse(&self, node: &str, status: &str) {
+        let (api, name) = (&self.cluster.api, format!("fuse-{node}"));
+        let set = api
+            .get(&self.object("apps/v1", "DaemonSet", "cache-fuse", "{}"))
+            .ok();
+        let pod = self.object("v1", "Pod", &name, &format!("spec: {POD}"));
+        api.apply(&owned(
+            with(&pod, &format!("spec: {{nodeName: {node}}}")),
+            &set,
+        ))
+        .ok();
+        api.set_status(&set, &json!({"desiredNumberScheduled": 1}));
+        self.set_pod(&name, status);
     }
 
     /// Waits for the pod whose name starts so, and sets its status.
@@ -157,7 +201,7 @@ impl Team {
         api.set_status(&found.unwrap(), &yaml(status)[0]);
     }
 
-    fn warn(&self, object: &Value, reason: &str, message: &str) {
+    fn warn(&self, object: &Value, reason: &str, message: &str) -> Value {
         let mut event = self.object(
             "v1",
             "Event",
@@ -167,7 +211,7 @@ impl Team {
         let (own, namespace) = (&object["metadata"], self.namespace);
         event["involvedObject"] = json!({"kind": object["kind"], "namespace": namespace, "name": own["name"], "uid": own["uid"]});
         (event["reason"], event["message"]) = (reason.into(), message.into());
-        self.cluster.api.create(&event).ok();
+        self.cluster.api.create(&event).ok()
     }
 
     fn run(&self, kubeconfig: &str, words: &[&str]) -> Ran {
@@ -177,6 +221,17 @@ impl Team {
                 .args(words),
             b"",
         )
+    }
+
+    /// An audit of the namespace that takes anything unhealthy for stuck.
+    fn audit(&self, flags: &[&str]) -> Ran {
+        let ours = [
+            "-n",
+            self.namespace,
+            "--stuck-after=0s",
+            "--rule=registration-broken=off",
+        ];
+        crate::audit::audit(self.cluster, &[&ours, flags].concat())
     }
 
     fn text(&self, subject: &str) -> Ran {
@@ -258,6 +313,7 @@ fn start() -> Option<(Cluster, Process)> {
         "alluxioruntime",
         "cacheruntime",
         "efcruntime",
+        "goosefsruntime",
         "jindoruntime",
         "thinruntime",
         "vineyardruntime",
@@ -268,7 +324,7 @@ fn start() -> Option<(Cluster, Process)> {
     manager.args([
         "--secure-port=0",
         "--leader-elect=false",
-        "--controllers=job,statefulset",
+        "--controllers=deployment,job,replicaset,statefulset",
     ]);
     let manager = Process::start(manager.args(["--kubeconfig", cluster.admin_config()]));
     Some((cluster, manager))

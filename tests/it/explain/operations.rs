@@ -8,9 +8,9 @@ use crate::support::{assert_has, or_skip};
 
 const FAILED: &str = "{phase: Failed, conditions: null, containerStatuses: [{name: main, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}";
 
-impl Team {
+impl Team<'_> {
     /// An empty `phase` leaves it without a status.
-    fn operation(&self, kind: &str, name: &str, spec: &str, phase: &str) -> Value {
+    pub fn operation(&self, kind: &str, name: &str, spec: &str, phase: &str) -> Value {
         let target = format!("{{name: cache, namespace: {}}}", self.namespace);
         let base = match kind {
             "DataBackup" => "dataset: cache, backupPath: 'pvc://backups/'".into(),

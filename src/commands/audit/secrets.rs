@@ -1,0 +1,79 @@
+//! After a pull secret is rotated, every running pod lacks it. That is one finding, on their runtime.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use super::{Audit, Audited, stuck::Fault};
+use crate::{
+    commands::report::counted,
+    fluid::{Key, Kind, Problem, object::Object},
+    mutate::Running,
+    rules::{Facts, Finding, Severity, pod_pull_secret_missing::RULE},
+    text::list,
+};
+
+/// For each runtime or reference Dataset, its pods that lack a secret and what was found on them.
+#[derive(Default)]
+pub(super) struct Lacking(BTreeMap<(Kind, Key), (Object, Pods)>);
+
+type Pods = Vec<(Object, Problem)>;
+
+impl Audit {
+    /// Takes that rule's findings out of those on an object.
+    pub(super) fn gather_secrets(
+        &self,
+        object: &Object,
+        findings: &mut Vec<Finding>,
+        into: &mut Lacking,
+    ) {
+        let is_ours = |own: &Finding| own.rule == RULE.id && own.severity != Severity::Accepted;
+        let facts: &dyn Facts = &self.cluster;
+        if let Object::Pod(pod) = object
+            && findings.iter().any(is_ours)
+            && let Some(running) = Running::of(pod)
+            && let Some(target) = running.target()
+            && let Ok(Some(sources)) = facts.sources_of(&target, &self.options.policy)
+            && let Some(owner) = sources.owners.into_iter().next()
+        {
+            let (_, pods) = into
+                .0
+                .entry(owner.metadata().id())
+                .or_insert((owner, Vec::new()));
+            let taken = findings.extract_if(.., |own| is_ours(own));
+            pods.extend(taken.map(|own| (object.clone(), own.problem)));
+        }
+    }
+
+    pub(super) fn report_secrets(&self, lacking: Lacking, report: &mut Audited) {
+        for (owner, mut pods) in lacking.0.into_values() {
+            pods.sort_by_key(|(_, problem)| Reverse(problem.effect));
+            let Some((worst, problem)) = pods.first() else {
+                continue;
+            };
+            let message = format!(
+                "a pull secret is missing from {} ({}). Pod {}: {}",
+                counted(pods.len(), "pod"),
+                list(pods.iter().map(|(pod, _)| &pod.metadata().name)),
+                worst.metadata().name,
+                problem.message
+            );
+            let problem = Problem {
+                message,
+                ..problem.clone()
+            };
+            let Some(finding) =
+                self.judge_with(&self.cluster)
+                    .weigh(&RULE, owner.metadata(), problem)
+            else {
+                continue;
+            };
+            if finding.severity == Severity::Mend {
+                let row = Some(report.findings.len());
+                let faults = pods
+                    .iter()
+                    .map(|(pod, problem)| Fault::new(pod, RULE.id, problem));
+                report.faults.extend(faults.map(|fault| (fault, row)));
+            }
+            report.push(owner.metadata(), finding);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! From a pod to the Datasets that it mounts, through a claim and a FUSE pod or through a sidecar.
+
+use std::sync::Arc;
+
+use super::{
+    link::{Health, Link},
+    walk::{Reliance, Walk},
+};
+use crate::fluid::{
+    Key, Kind,
+    dataset::Dataset,
+    live::{Claim, Pod},
+    object::{Object, Resource},
+};
+
+const CLAIM: Kind = Kind::PersistentVolumeClaim;
+
+impl Walk<'_> {
+    pub fn pod(&mut self, pod: &Arc<Pod>) -> Link {
+        let (own, is_well) = (
+            &pod.metadata,
+            pod.trouble.is_none() && !pod.metadata.is_terminating(),
+        );
+        let link = Link::of(&Object::Pod(pod.clone()), pod.state(), is_well);
+        // A FUSE pod may itself mount a claim.
+        if pod.has_ended() || !self.enter(own) {
+            return link;
+        }
+        link.above(self.claims(&own.namespace, &pod.claims, &pod.node))
+            .above(self.sidecars(pod))
+    }
+
+    /// `node` is empty until a pod has one.
+    pub fn claims(&mut self, namespace: &str, names: &[String], node: &str) -> Vec<Link> {
+        self.relying(Reliance::Mount, |walk| {
+            let keys = names.iter().map(|name| Key::new(namespace, name));
+            keys.filter_map(|key| walk.claim(key, node)).collect()
+        })
+    }
+
+    /// `None` for another driver's volume that is in order.
+    pub fn claim(&mut self, key: Key, node: &str) -> Option<Link> {
+        let facts = self.judge.facts;
+        let dataset = self.see(facts.object(Kind::Dataset, &key)).flatten();
+        let link = match self.see(facts.one::<Claim>(CLAIM, &key)) {
+            Some(Some(claim)) if dataset.is_none() && claim.is_bound() => return None,
+            Some(Some(claim)) => Link::of(
+                &Object::Claim(claim.clone()),
+                claim.state(),
+                claim.is_usable(),
+            ),
+            Some(None) => Link::absent(CLAIM.name(), key),
+            None => Link::unseen(CLAIM.name(), key),
+        };
+        let link = link.above(dataset.as_ref().map(|dataset| self.follow(dataset)));
+        let mounted = dataset
+            .as_ref()
+            .and_then(Dataset::of)
+            .filter(|_| !node.is_empty());
+        Some(
+            link.above(
+                mounted
+                    .map(|dataset| self.fuse_on(node, dataset))
+                    .unwrap_or_default(),
+            ),
+        )
+    }
+
+    /// The FUSE pods of other nodes don't concern the mount.
+    fn fuse_on(&mut self, node: &str, dataset: &Dataset) -> Vec<Link> {
+        let (facts, mut links) = (self.judge.facts, Vec::new());
+        for set in self.see(facts.fuse_of(dataset)).into_iter().flatten() {
+            let Some(mut pods) = self.see(facts.pods_of(&set.metadata)) else {
+                links.push(Link::with_unseen_pods(&set.metadata));
+                continue;
+            };
+            pods.retain(|pod| pod.node == node);
+            let count = if pods.is_empty() { "no" } else { "a" };
+            let link = Link::of(
+                &Object::Workload(set),
+                format!("has {count} pod on node {node}"),
+                !pods.is_empty(),
+            );
+            links.push(link.above(pods.iter().map(|pod| self.pod(pod))));
+        }
+        links
+    }
+
+    fn sidecars(&mut self, pod: &Pod) -> Vec<Link> {
+        let namespace = &pod.metadata.namespace;
+        let link = |walk: &mut Self, (container, dataset): (String, &str)| {
+            let (state, health) = match pod
+                .trouble
+                .as_ref()
+                .filter(|own| own.container == container)
+            {
+                Some(trouble) => (trouble.reason.as_str(), Health::Bad),
+                None => ("injected", Health::Ok),
+            };
+            Link::new("sidecar", Key::new(namespace, &container), state, health)
+                .above([walk.named(Kind::Dataset, Key::new(namespace, dataset))])
+        };
+        self.relying(Reliance::Cache, |walk| {
+            pod.sidecars()
+                .into_iter()
+                .map(|own| link(walk, own))
+                .collect()
+        })
+    }
+
+    /// Whether each Dataset that the pod mounts has a ready FUSE pod beside it, as far as is known.
+    pub fn is_served(&mut self, pod: &Pod) -> bool {
+        let facts = self.judge.facts;
+        pod.claims.iter().all(|name| {
+            let dataset =
+                facts.one::<Dataset>(Kind::Dataset, &Key::new(&pod.metadata.namespace, name));
+            let sets = self
+                .see(dataset)
+                .flatten()
+                .and_then(|dataset| self.see(facts.fuse_of(&dataset)));
+            sets.iter().flatten().all(|set| {
+                self.see(facts.pods_of(&set.metadata)).is_none_or(|pods| {
+                    pods.iter()
+                        .any(|fuse| fuse.node == pod.node && fuse.is_ready())
+                })
+            })
+        })
+    }
+}

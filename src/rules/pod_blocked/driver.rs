@@ -1,0 +1,94 @@
+//! A pod whose node can't mount a Dataset: it has no CSI driver, or the driver can't do its part.
+
+use super::seen;
+use crate::{
+    fluid::{
+        Key, Kind, Problem,
+        application::switches::{SIDECAR, SIDECAR_DONE, Switch, VIRTUAL_NODES},
+        live::{Bare, CsiNode, Event, Pod},
+    },
+    rules::{Checked, Context},
+    text::quote,
+};
+
+pub fn lacking(pod: &Pod, cx: &Context<'_>, whole: &mut Checked) -> Option<Problem> {
+    let (facts, node) = (cx.judge.facts, Key::cluster_scoped(&pod.node));
+    let events = seen(facts.warnings_about(&pod.metadata), whole).unwrap_or_default();
+    let answer = events.iter().find(|event| event.is_from_driver());
+    if let Some(event) = answer.filter(|event| is_cut_off(event)) {
+        let message = format!(
+            "Fluid's CSI driver on node {node} can't use the API server ({}); it has the kubelet's address and credentials, \
+             so ask a cluster admin to set Fluid's chart value csi.config.hostNetwork=true, or csi.useNodeAuthorization=false",
+            event.message()
+        );
+        return Some(Problem::new("spec.nodeName", message));
+    }
+    let has_driver = seen(facts.one::<CsiNode>(Kind::CSINode, &node), whole)
+        .map(|node| node.is_some_and(|node| node.has_fluid()));
+    if has_driver == Some(true) {
+        return None;
+    }
+    // Whoever may not read nodes still learns of a sidecar that was asked for.
+    if let Some(problem) = without_sidecar(pod) {
+        return Some(problem);
+    }
+    has_driver?;
+    let is_virtual = seen(facts.one::<Bare>(Kind::Node, &node), whole)
+        .flatten()
+        .is_some_and(|node| {
+            (VIRTUAL_NODES.iter())
+                .any(|(key, value)| node.labels.get(*key).is_some_and(|own| own == value))
+        });
+    let message = if is_virtual {
+        format!(
+            "node {node} is virtual, so only a FUSE sidecar can mount a Dataset there; give the pod the label \
+             {SIDECAR}: \"true\" (in its template, not on its workload), and create it again"
+        )
+    } else {
+        format!(
+            "node {node} lacks Fluid's CSI driver, {}, so nothing can mount a Dataset there; make Fluid's DaemonSet \
+             csi-nodeplugin-fluid run on it (check its tolerations and kubelet folder), or use another node",
+            CsiNode::FLUID
+        )
+    };
+    Some(Problem::new("spec.nodeName", message))
+}
+
+/// The driver must read and label its node before a FUSE pod can start there.
+pub fn is_cut_off(event: &Event) -> bool {
+    let said = event.message();
+    ["can't get node", "error when patching labels on node"]
+        .iter()
+        .any(|words| said.contains(&format!("NodeStageVolume: {words}")))
+}
+
+/// Injection replaces the claim, so a pod that still has one got no sidecar for it.
+fn without_sidecar(pod: &Pod) -> Option<Problem> {
+    let (labels, annotations) = (&*pod.metadata.labels, &pod.metadata.annotations);
+    let message = if labels.get(SIDECAR) == Some("true") {
+        let stops = [
+            (SIDECAR_DONE, "true"),
+            ("fluid.io/enable-injection", "false"),
+        ];
+        let fix = match stops.iter().find(|(key, value)| labels.get(key) == Some(value)) {
+            Some((key, _)) => format!("remove its label {key}, which turns injection off"),
+            None => "check that Fluid's own webhook, fluid-pod-admission-webhook, is installed, and read its log".into(),
+        };
+        format!(
+            "it asks for a FUSE sidecar, and Fluid didn't inject one; {fix}, then create the pod again"
+        )
+    } else {
+        let sections = [("label", labels), ("annotation", annotations)];
+        sections.into_iter().find_map(|(section, own)| {
+            let key = (own.keys()).find(|key| Switch::meant_by(key).is_some_and(|own| own.key == SIDECAR))?;
+            let value = own.get(key).filter(|value| *value != "false")?;
+            Some(format!(
+                "it got no FUSE sidecar, because Fluid doesn't read its {section} {}: {}; write the label {SIDECAR}: \"true\", \
+                 and create the pod again",
+                quote(key),
+                quote(value)
+            ))
+        })?
+    };
+    Some(Problem::new("metadata.labels", message))
+}

@@ -1,0 +1,102 @@
+//! A pod whose node has no FUSE pod.
+//!
+//! The CSI driver puts a label on the node, and the FUSE DaemonSet selects nodes by it. So the
+//! volume, the node and the DaemonSet must agree on its key.
+
+use super::seen;
+use crate::{
+    fluid::{
+        Key, Kind, Problem,
+        dataset::Dataset,
+        live::{Bare, Claim, Pod, Volume, Workload},
+    },
+    rules::{Checked, Context, Need},
+    text::quote,
+};
+
+const LABEL_PREFIX: &str = "fluid.io/f-";
+
+pub fn lacking(
+    pod: &Pod,
+    dataset: &Dataset,
+    cx: &Context<'_>,
+    whole: &mut Checked,
+) -> Option<Problem> {
+    let facts = cx.judge.facts;
+    let sets = seen(facts.fuse_of(dataset), whole)?;
+    let set = sets.first()?;
+    let pods = seen(facts.pods_of(&set.metadata), whole)?;
+    if pods
+        .iter()
+        .any(|fuse| fuse.node == pod.node && fuse.is_active())
+    {
+        return None;
+    }
+    let why = why(pod, dataset, set, cx, whole).unwrap_or_else(|| {
+        "check that the runtime's FUSE node selector and tolerations allow that node".into()
+    });
+    let message = format!(
+        "its Dataset is served by a FUSE pod on the same node, and DaemonSet {} has none on {}; {why}",
+        set.metadata.key(),
+        pod.node
+    );
+    Some(Problem::new("spec.nodeName", message))
+}
+
+fn why(
+    pod: &Pod,
+    dataset: &Dataset,
+    set: &Workload,
+    cx: &Context<'_>,
+    whole: &mut Checked,
+) -> Option<String> {
+    let key = Key::cluster_scoped(&pod.node);
+    let node = seen(cx.judge.facts.one::<Bare>(Kind::Node, &key), whole).flatten()?;
+    let unmet =
+        (set.node_selector.iter()).filter(|(key, value)| node.labels.get(*key) != Some(value));
+    let (wanted, value) = unmet.min_by_key(|(key, _)| key.starts_with(LABEL_PREFIX))?;
+    if !wanted.starts_with(LABEL_PREFIX) {
+        return Some(format!(
+            "it runs only where {} is {}, so label that node, or move the pod to one that has the label",
+            quote(wanted),
+            quote(value)
+        ));
+    }
+    let by_hand = format!("kubectl label node {key} {wanted}={value}");
+    let of_volume = seen(label_of_volume(dataset, cx), whole).flatten();
+    // Fluid builds the key from the Dataset's name or from its UID, and not always from the same.
+    let served_key = dataset.source().unwrap_or_else(|| dataset.metadata.key());
+    let served = seen(
+        cx.judge.facts.one::<Dataset>(Kind::Dataset, &served_key),
+        whole,
+    )
+    .flatten();
+    let forms = served.iter().flat_map(|own| {
+        let own = &own.metadata;
+        [own.uid.clone(), format!("{}-{}", own.namespace, own.name)]
+    });
+    let on_node = (forms.map(|form| format!("{LABEL_PREFIX}{form}")))
+        .find(|key| node.labels.contains_key(key));
+    Some(
+        match of_volume.or(on_node).filter(|given| given != wanted) {
+            Some(given) => format!(
+                "it selects nodes by the label {wanted}, but Fluid's CSI driver gives them {given}. Put that key in the \
+             DaemonSet's nodeSelector in place of the first, or for this node alone, run: {by_hand}"
+            ),
+            None => format!(
+                "the node lacks the label {wanted}, which Fluid's CSI driver sets when a mount begins. If that lasts, run: {by_hand}"
+            ),
+        },
+    )
+}
+
+fn label_of_volume(dataset: &Dataset, cx: &Context<'_>) -> Result<Option<String>, Need> {
+    let facts = cx.judge.facts;
+    let Some(claim) = facts.one::<Claim>(Kind::PersistentVolumeClaim, &dataset.metadata.key())?
+    else {
+        return Ok(None);
+    };
+    let key = Key::cluster_scoped(&claim.spec.volume_name);
+    let volume = facts.one::<Volume>(Kind::PersistentVolume, &key)?;
+    Ok(volume.and_then(|volume| volume.fuse_label().map(Into::into)))
+}
