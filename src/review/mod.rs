@@ -2,6 +2,8 @@
 
 pub mod decision;
 pub mod fetch;
+#[cfg(test)]
+mod growth;
 pub mod offline;
 pub mod question;
 pub mod record;

@@ -147,9 +147,10 @@ fn the_adoption_follows_its_rules_mode() {
     );
 
     let warned = answer(&["--rule=thinruntime-adoption=warn"]);
-    assert_eq!(
-        (&warned["allowed"], &warned["warnings"][0]),
-        (&json!(true), &denied["status"]["message"])
+    assert_eq!(warned["allowed"], true);
+    assert_has(
+        warned["warnings"][0].as_str().unwrap(),
+        "[thinruntime-adoption] metadata.ownerReferences: this would be denied: ",
     );
 
     let off = answer(&["--rule=thinruntime-adoption=off"]);

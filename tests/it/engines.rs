@@ -37,7 +37,7 @@ fn a_mistake_is_found_whichever_object_comes_last() {
             .collect::<std::collections::HashSet<_>>()
             .len()
             < kinds.len();
-        if has_edit || kinds.contains(&"CacheRuntime".into()) {
+        if has_edit {
             continue;
         }
         for (last, kind) in kinds.iter().enumerate().take(kinds.len() - 1) {
@@ -49,7 +49,9 @@ fn a_mistake_is_found_whichever_object_comes_last() {
                 .iter()
                 .map(|object| cluster.api.apply(object))
                 .collect();
-            let is_denied = replies.iter().any(|reply| reply.code == 403);
+            let is_denied = replies
+                .iter()
+                .any(|reply| reply.code == 403 && reply.text.contains(&format!("[{rule}]")));
             let is_named = replies
                 .iter()
                 .flat_map(|reply| &reply.warnings)

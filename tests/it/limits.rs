@@ -13,10 +13,7 @@ use rustls::{
 use serde_json::json;
 use testbed::{eventually, objects::capture};
 
-use crate::support::{Standalone, assert_has};
-
-/// deploy/chart/values.yaml.
-const MEMORY_LIMIT_MIB: f64 = 256.0;
+use crate::support::{MEMORY_LIMIT_MIB, Standalone, assert_has};
 
 struct Hog {
     config: Arc<ClientConfig>,
@@ -120,7 +117,8 @@ fn slow_bodies_time_out_and_hold_nobody_up() {
     let mut hogs: Vec<_> = (0..300).map(stall).collect();
     assert_serves(&webhook);
     let mut answer = [0; 12];
-    hogs.pop().unwrap().read_exact(&mut answer).unwrap();
+    // The later ones wait for their share of memory, and are told that the server is busy.
+    hogs[0].read_exact(&mut answer).unwrap();
     assert_has(str::from_utf8(&answer).unwrap(), "408");
     assert_within_memory(&webhook);
 }
@@ -178,8 +176,9 @@ fn the_densest_objects_that_etcd_can_store_get_a_decision() {
     thread::scope(|scope| {
         for (route, review, expected) in [
             ("/mutate", &loader, "JSONPatch"),
-            ("/validate", &edit, "spec.worker.tolerations"),
-            ("/validate", &tiers, "allowed"),
+            // What was too large before the edit stays free to be changed.
+            ("/validate", &edit, r#""allowed":true"#),
+            ("/validate", &tiers, "[object-too-large]"),
         ] {
             let client = &webhook.client;
             scope.spawn(move || {

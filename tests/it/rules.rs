@@ -1,27 +1,13 @@
 //! The rules, through a real API server. Their boundaries are tested in src/rules.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 use testbed::{
     cluster::Cluster,
     eventually,
-    http::Reply,
     objects::{FLUID, Scenario, named, replacing, with},
 };
 
-use crate::support::{assert_has, binary, cases, or_skip, shared};
-
-/// As a case's `# expect:` line has it.
-fn verdict(reply: &Reply) -> String {
-    let rule = |text: &str| text.split(['[', ']']).nth(1).unwrap().to_owned();
-    match (reply.code, reply.warnings.as_slice()) {
-        (403, _) => format!("deny {}", rule(reply.json["message"].as_str().unwrap())),
-        (200 | 201, []) => "clean".into(),
-        (200 | 201, [warning]) => format!("warn {}", rule(warning)),
-        _ => format!("{reply:?}"),
-    }
-}
+use crate::support::{assert_has, binary, cases, or_skip, shared, verdict};
 
 /// A look-up that RBAC refuses, or a kind that isn't registered, would let writes past every rule.
 #[test]
@@ -31,15 +17,7 @@ fn each_case_gets_its_verdict_under_the_shipped_rights_and_registration() {
     let fail_opens = cluster.fail_opens();
     let mut wrong = Vec::new();
     for (number, case) in cases().into_iter().enumerate() {
-        let mut objects = case.objects(&format!("case-{number}"));
-        let namespaces = objects
-            .iter()
-            .filter_map(|object| object["metadata"]["namespace"].as_str());
-        for namespace in namespaces.collect::<BTreeSet<_>>() {
-            cluster.add_namespace(namespace);
-        }
-        let judged = objects.pop().unwrap();
-        cluster.api.apply_all(&objects);
+        let judged = case.apply_but_last(&cluster, &format!("case-{number}"));
         let seen = || {
             server.metric(
                 "requests_total",

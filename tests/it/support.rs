@@ -1,6 +1,7 @@
 //! What several tests start from.
 
 use std::{
+    collections::BTreeSet,
     fs,
     io::Write,
     path::Path,
@@ -11,7 +12,7 @@ use std::{
 use serde_json::Value;
 use testbed::{
     cluster::Cluster,
-    http::Client,
+    http::{Client, Reply},
     objects::{Scenario, documents, patched},
     process::Folder,
     server::Server,
@@ -28,6 +29,9 @@ macro_rules! or_skip {
     };
 }
 pub(crate) use or_skip;
+
+/// deploy/chart/values.yaml.
+pub const MEMORY_LIMIT_MIB: f64 = 256.0;
 
 pub fn binary() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_fluid-admission"))
@@ -139,7 +143,7 @@ pub fn assert_has(text: &str, expected: &str) {
 pub struct Case {
     pub name: String,
     pub text: String,
-    /// `deny RULE`, `warn RULE` or `clean`.
+    /// `deny RULE`, `warn RULE...` or `clean`.
     pub expected: String,
 }
 
@@ -163,10 +167,28 @@ impl Case {
         }
         objects
     }
+
+    /// Returns the last object, which is the one that is judged.
+    pub fn apply_but_last(&self, cluster: &Cluster, own: &str) -> Value {
+        let mut objects = self.objects(own);
+        let namespaces = objects
+            .iter()
+            .filter_map(|object| object["metadata"]["namespace"].as_str());
+        for namespace in namespaces.collect::<BTreeSet<_>>() {
+            cluster.add_namespace(namespace);
+        }
+        let judged = objects.pop().unwrap();
+        cluster.api.apply_all(&objects);
+        judged
+    }
 }
 
 pub fn cases() -> Vec<Case> {
-    let files = fs::read_dir(testbed::repo("tests/fixtures/cases")).unwrap();
+    cases_in("cases")
+}
+
+pub fn cases_in(folder: &str) -> Vec<Case> {
+    let files = fs::read_dir(testbed::repo("tests/fixtures").join(folder)).unwrap();
     let case = |file: std::io::Result<fs::DirEntry>| {
         let path = file.unwrap().path();
         let text = fs::read_to_string(&path).unwrap();
@@ -183,4 +205,17 @@ pub fn cases() -> Vec<Case> {
     let cases: Vec<_> = files.map(case).collect();
     assert!(!cases.is_empty());
     cases
+}
+
+/// As a case's `# expect:` line has it.
+pub fn verdict(reply: &Reply) -> String {
+    let rule = |text: &str| text.split(['[', ']']).nth(1).unwrap().to_owned();
+    match (reply.code, reply.warnings.as_slice()) {
+        (403, _) => format!("deny {}", rule(reply.json["message"].as_str().unwrap())),
+        (200 | 201, []) => "clean".into(),
+        (200 | 201, warnings) => {
+ let rules: BTreeSet<_> = warnings.iter().map(|warning| rule(warning)).collect();
+ format!("warn {}", Vec::from_iter(rules).join(" ")) }
+        _ => format!("{reply:?}"),
+    }
 }

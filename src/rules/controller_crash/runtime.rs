@@ -69,6 +69,26 @@ pub(super) fn faults(setup: &Setup<'_>) -> Vec<Problem> {
     .concat()
 }
 
+/// A runtime is set up only once its Dataset exists, so the Dataset sets off a crash that is the runtime's own.
+pub(super) fn set_off(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
+    let own = |runtime: &Runtime| Setup::of(runtime).map_or_else(Vec::new, |alone| faults(&alone));
+    for known in cx.runtimes_named(&dataset.metadata.key())? {
+        if !known.has_started()
+            && !cx.is_judged_too(&known.metadata)
+            && !own(&known).is_empty()
+            && let Some(runtime) = cx.confirm(&*known)?
+        {
+            cx.actor = runtime.metadata.kind;
+            cx.report_all(
+                own(&runtime)
+                    .into_iter()
+                    .map(|problem| problem.of(&runtime.metadata)),
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Fluid doesn't get this far if the profile never existed, but it does if it was deleted since.
 pub(super) fn lost_profile(thin: &Runtime, cx: &mut Context<'_>) -> Checked {
     if let Some(key) = thin.profile_key().filter(|_| cx.is_set_up)

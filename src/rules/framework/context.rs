@@ -24,7 +24,7 @@ pub struct Context<'a> {
     /// Whether the write is Fluid's own step towards a set-up, and the check looks for a crash.
     pub is_set_up: bool,
     /// The kind whose controller would fail. In a pair, that may be the other object's.
-    pub(super) actor: Kind,
+    pub actor: Kind,
     /// The stored objects that the check has read with [`Self::get`].
     pub(super) grounds: Vec<Object>,
     /// The other objects of its pairs, if they accept findings.

@@ -334,7 +334,7 @@ mod tests {
         );
         for key in ["targetDataset", "fluid.io/managed-by"] {
             let relabelled = load(&labelled(&format!("{key}: other")));
-            assert_eq!(create(&cache, &relabelled), finding("deny", key));
+            assert_eq!(create(&cache, &relabelled), finding("warn", key));
             assert_eq!(
                 create(&[&dataset("")], &relabelled),
                 "",

@@ -172,7 +172,7 @@ fn two_replicas_write_each_change_to_each_pod_once() {
 }
 
 #[test]
-fn another_writer_keeps_its_value_until_the_next_edit() {
+fn one_manual_change_is_undone_but_a_persistent_writer_keeps_its_value_until_the_next_edit() {
     let cluster = or_skip!(cluster());
     let scenario = cluster.add_scenario("contested");
     let (pods, sync) = (
@@ -181,18 +181,25 @@ fn another_writer_keeps_its_value_until_the_next_edit() {
     );
     await_center(cluster, &pods, &json!("vision"));
 
-    edit(
-        cluster,
-        &pods[0],
-        "metadata: {labels: {cost-center: theirs}}",
-    );
+    let overwrite = || {
+        edit(
+            cluster,
+            &pods[0],
+            "metadata: {labels: {cost-center: theirs}}",
+        )
+    };
+    for _ in 0..2 {
+        overwrite();
+        await_center(cluster, &pods, &json!("vision"));
+    }
+    overwrite();
     eventually("the pod counts as contested", || {
         sync.metric("sync_pods_differing", &["contested"]) == 1
     });
     sync.await_log("another writer");
     assert_eq!(
         (center(cluster, &pods[0]), writes(&sync)),
-        (json!("theirs"), 1)
+        (json!("theirs"), 3)
     );
 
     charge(cluster, &scenario, "speech");

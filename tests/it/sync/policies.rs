@@ -50,6 +50,7 @@ fn the_policies_confine_both_accounts() {
             "tie a pod",
         ),
         (worker, "metadata: {labels: null}", "tie a pod"),
+        (worker, "metadata: {managedFields: [{}]}", "who manages"),
         (&other, label, "only the master"),
         (dataset, label, "only a Dataset's"),
         (

@@ -145,6 +145,10 @@ impl Api {
 
     #[track_caller]
     pub fn set_status(&self, object: &Value, status: &Value) {
+        self.patch_status(object, status).ok();
+    }
+
+    pub fn patch_status(&self, object: &Value, status: &Value) -> Reply {
         let url = format!("{}/status", path(object));
         self.write(
             "PATCH",
@@ -152,7 +156,6 @@ impl Api {
             "application/merge-patch+json",
             &json!({ "status": status }),
         )
-        .ok();
     }
 
     /// A JSON Patch if `patch` is a list, or else a merge patch.

@@ -9,6 +9,7 @@ pub mod pki;
 pub mod process;
 pub mod proxy;
 pub mod server;
+pub mod tenant;
 pub mod tools;
 pub mod workloads;
 

@@ -1,0 +1,161 @@
+//! Ten times as much in any list or map costs a review about ten times the allocations, and no more.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use testbed::objects::{capture, fixture, yaml};
+
+use super::question::{Question, Review};
+use crate::{
+    fluid::{GROUP, Kind, engines::Engine, object::Object},
+    rules::{Index, Occasion, Policy},
+};
+
+
+/// What the copies of an entry are like. The last two draw findings.
+#[derive(Clone, Copy, Debug)]
+enum Copies {
+    Distinct,
+    Alike,
+    Empty,
+}
+
+/// A list or a users' map, by its field's name and by the number of lists around it.
+type Place = (String, usize);
+
+fn is_growable(value: &Value) -> bool {
+    let has_users_keys = |map: &serde_json::Map<_, _>| map.keys().any(|key| key.contains("n0"));
+    value.is_array() || value.as_object().is_some_and(has_users_keys)
+}
+
+/// Visits inner ones first, and only within the first entry of a list.
+fn each_place(value: &mut Value, depth: usize, visit: &mut impl FnMut(Place, &mut Value)) {
+    match value {
+        Value::Array(entries) => entries
+            .iter_mut()
+            .take(1)
+            .for_each(|first| each_place(first, depth + 1, visit)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                each_place(field, depth, visit);
+                if is_growable(field) {
+                    visit((name.clone(), depth), field);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn grow(value: &mut Value, size: usize, copies: Copies) {
+    let text = value.to_string();
+    for i in 1..size {
+        let copy: Value = serde_json::from_str(&text.replace("n0", &format!("n{i}"))).unwrap();
+        match (&mut *value, copy, copies) {
+            (Value::Object(map), Value::Object(copy), _) => map.extend(copy),
+            (Value::Array(list), copy, Copies::Distinct) => list.push(copy[0].clone()),
+            (Value::Array(list), copy, Copies::Empty) if copy[0].is_object() => {
+                list.push(json!({}));
+            }
+            (Value::Array(list), ..) => list.push(list[0].clone()),
+            _ => unreachable!(),
+        }
+    }
+}
+
+/// The objects of one runtime's kind, and reviews of its pods.
+fn system(runtime: Kind) -> Value {
+    let text = fixture("every-list.yaml");
+    let (text, other) = match runtime {
+        Kind::CacheRuntime => (text, "AlluxioRuntime"),
+        _ => (
+            text.replace("AlluxioRuntime", runtime.name()),
+            "CacheRuntime",
+        ),
+    };
+    let mut objects = yaml(&text).remove(0);
+    let all = objects.as_array_mut().unwrap();
+    all.retain(|object| !object["kind"].as_str().unwrap().starts_with(other));
+    all.retain(|object| object["kind"] != "ThinRuntimeProfile" || runtime == Kind::ThinRuntime);
+    objects
+}
+
+/// Reads the objects, judges each as new and as edited, and patches their pods.
+fn allocations(objects: &Value, before: &Value) -> u64 {
+    let texts = |objects: &Value| -> Vec<_> {
+        let kind = |object: &Value| Kind::of(GROUP, object["kind"].as_str().unwrap()).unwrap();
+        let each = objects.as_array().unwrap().iter();
+        each.map(|object| (kind(object), object.to_string()))
+            .collect()
+    };
+    let (objects, before) = (texts(objects), texts(before));
+    let pods =
+        ["pod-worker", "job-loader", "pod-dataprocess"].map(|name| capture(name).to_string());
+    let policy = Policy {
+        patches_all_engines: true,
+        ..Policy::default()
+    };
+    let read = |(kind, json): &(Kind, String)| Object::salvage(*kind, json).unwrap();
+    let before: Vec<_> = before.iter().map(read).collect();
+    let measured = allocation_counter::measure(|| {
+        let objects: Vec<_> = objects.iter().map(read).collect();
+        let stored: Index = objects.iter().cloned().collect();
+        for (object, old) in objects.iter().zip(&before) {
+            assert_eq!(object.metadata().unreadable, []);
+            for occasion in [Occasion::Create, Occasion::Update(old)] {
+                Question::Rules(object, occasion).decide(&stored, &policy);
+            }
+        }
+        for pod in &pods {
+            let review = Review::to_mutate(pod).unwrap();
+            review.question().unwrap().decide(&stored, &policy);
+        }
+    });
+    measured.count_total
+}
+
+#[test]
+fn a_review_is_linear_in_each_list_and_in_all_together() {
+    let mut faults = Vec::new();
+    for runtime in Engine::all()
+        .map(|(kind, _)| kind)
+        .chain([Kind::CacheRuntime])
+    {
+        let mut system = system(runtime);
+        let mut places = BTreeSet::new();
+        for object in system.as_array_mut().unwrap() {
+            each_place(object, 0, &mut |(name, depth), _| {
+                // No name stands for all of that depth, since a cost may be the product of two lists.
+                places.extend([(String::new(), depth), (name, depth)]);
+            });
+        }
+        assert!(places.len() > 25);
+let one = allocations(&system, &system);
+        for (name, depth) in &places {
+            let variants = [Copies::Distinct, Copies::Alike, Copies::Empty];
+            for copies in variants
+                .into_iter()
+                .take(if name.is_empty() { 3 } else { 1 })
+            {
+                let [ten, hundred] = [10, 100].map(|size| {
+                    let mut grown = system.clone();
+                    for object in grown.as_array_mut().unwrap() {
+                        each_place(object, 0, &mut |place, value| {
+                            if place.1 == *depth && (name.is_empty() || place.0 == *name) {
+                                grow(value, size, copies);
+                            }
+                        });
+                    }
+                    allocations(&grown, &system)
+                });
+                // 99 more entries are 11 times 9 more. The rest is room for a check's fixed costs.
+                if hundred.saturating_sub(one) > 14 * ten.saturating_sub(one) + 500 {
+                    faults.push(format!(
+                        "{runtime} {name:?} in {depth} lists, {copies:?}: {one}, {ten}, {hundred}"
+                    ));
+                }
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
