@@ -1,17 +1,23 @@
 # Puts the control plane's programs where the tests look for them.
 WITH_TOOLS = tools="$$(hack/tools.sh)" && KUBEBUILDER_ASSETS="$$tools" PATH="$${tools:+$$tools:}$$PATH"
 
-PREVIOUS_RELEASE = 6621fa2
+PREVIOUS_RELEASE = 5a9ee7e
 
-.PHONY: test test-upgrade lint demo bench manifests
+.PHONY: test test-quick test-upgrade previous lint demo bench manifests
 
 test:
 	@$(WITH_TOOLS) cargo test --locked
 	@$(WITH_TOOLS) cargo test --locked --test it -- --ignored --test-threads=1 --skip upgrade::
 
-test-upgrade:
+test-quick:
+	cargo test --locked --lib -- --skip growth::
+	cargo test --locked --test it -- check:: docs::
+
+previous:
 	mkdir -p target/previous
 	git archive $(PREVIOUS_RELEASE) | tar -x -C target/previous
+
+test-upgrade: previous
 	cd target/previous && cargo build --locked --target-dir target
 	@$(WITH_TOOLS) PREVIOUS_RELEASE="$$PWD/target/previous" cargo test --locked --test it -- --ignored --test-threads=1 upgrade::
 
@@ -23,7 +29,8 @@ demo:
 	cargo build --locked --bins --example demo
 	@$(WITH_TOOLS) cargo run --locked --quiet --example demo
 
-bench:
+bench: previous
+	cd target/previous && cargo build --locked --release --target-dir target
 	@$(WITH_TOOLS) cargo bench --locked --bench core --bench server --bench check
 
 manifests:

@@ -10,7 +10,9 @@ use testbed::{objects::patched, process::Folder, workloads};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn reviews(criterion: &mut Criterion) {
-    for workload in workloads::all() {
+    // `Offline` patches only a CacheRuntime's pods.
+    let all = workloads::all().into_iter();
+    for workload in all.filter(|workload| !workload.name.starts_with("JuiceFS")) {
         let folder = Folder::default();
         let offline = Offline::load(&[workload.write_objects(&folder).into()]).unwrap();
         let review = workload.review.to_string();

@@ -15,7 +15,7 @@ use std::{
 use testbed::{
     cluster::Cluster,
     eventually,
-    objects::{Scenario, engine_pair, with, yaml},
+    objects::{Recording, Scenario, engine_pair, with, yaml},
     read,
     server::Server,
 };
@@ -29,7 +29,7 @@ const TWO_PATHS: &str =
 
 fn main() -> ExitCode {
     println!(
-        "Starting etcd and kube-apiserver on loopback. Fluid's controllers don't run here: the pod and"
+        "Starting etcd and kube-apiserver on loopback. Fluid's controllers don't run here: the pods and"
     );
     println!("the Job are the ones that they were recorded creating.");
     let Some(cluster) = Cluster::with_fluid() else {
@@ -41,11 +41,17 @@ fn main() -> ExitCode {
             .api
             .apply_all(&yaml(&read(&format!("examples/objects/{file}"))));
     }
-    let scenario = Scenario::new("team-a");
+    let (scenario, mut recording) = (Scenario::new("team-a"), Recording::of("v1.0.8"));
+    recording
+        .objects
+        .retain(|object| object["metadata"]["name"] == "juicefs");
+    cluster.add_recording(&recording);
+    let juicefs_loader = recording.workload("Pod", "warm-loader-job-");
     cluster.add_dying_thin_runtime(&scenario, "view");
     for (file, object) in [
         ("worker-pod.json", scenario.workload("pod-worker")),
         ("loader-job.json", scenario.workload("job-loader")),
+        ("juicefs-loader-pod.json", juicefs_loader.clone()),
         ("reference.json", scenario.reference("view")),
         ("jindo.json", with(&engine_pair("team-a", 2)[1], TWO_PATHS)),
     ] {
@@ -62,7 +68,15 @@ fn main() -> ExitCode {
         .nth(2)
         .unwrap()
         .join("fluid-admission");
-    let server = cluster.serve(&binary, &[]);
+    let server = cluster.serve(&binary, &["--all-engines"]);
+    cluster.apply_chart("patches: {allEngines: true}");
+    eventually("every engine's pods are patched", || {
+        cluster
+            .api
+            .dry_run(juicefs_loader)
+            .text
+            .contains("team-registry")
+    });
     println!("\n======== With fluid-admission ========");
     show_gaps(&cluster);
 
@@ -96,12 +110,17 @@ fn show_gaps(cluster: &Cluster) {
             LOADER,
         ),
         (
-            "3. A Dataset created while its old ThinRuntime terminates would never bind.",
+            "3. On released Fluid, a JuiceFSRuntime's loader needs the same label and pull secret.",
+            "juicefs-loader-pod.json",
+            WORKER,
+        ),
+        (
+            "4. A Dataset created while its old ThinRuntime terminates would never bind.",
             "reference.json",
             "name",
         ),
         (
-            "4. One quota for two paths would crash Fluid's Jindo controller, for every tenant.",
+            "5. One quota for two paths would crash Fluid's Jindo controller, for every tenant.",
             "jindo.json",
             "name",
         ),

@@ -1,16 +1,16 @@
 //! h2load on one core, the server on another.
 
-use std::{ffi::OsStr, process::Command};
+use std::{ffi::OsStr, path::Path, process::Command};
 
 use testbed::{
-    eventually,
+    pki::Ca,
     process::{Folder, Process},
     server::Server,
     tools,
     workloads::{self, Workload},
 };
 
-use crate::{binary, percentile};
+use crate::{binary, floor, percentile, subjects::previous_binary};
 
 const ROUNDS: usize = 15;
 const REQUESTS: u32 = 25_000;
@@ -52,6 +52,8 @@ struct Subject {
 impl Subject {
     fn start(workload: &Workload, mut command: Command) -> Self {
         let folder = Folder::default();
+        // The previous release would refuse a flag that it doesn't know.
+        command.env("FLUID_ADMISSION_ALL_ENGINES", "true");
         command
             .current_dir(folder.path())
             .args(["serve", "--listen=127.0.0.1:0", "--objects"]);
@@ -81,11 +83,23 @@ impl Subject {
 }
 
 pub fn cpu() {
-    let floor = Process::start(on_core("0", std::env::current_exe().unwrap()).arg("floor"));
-    eventually("the floor listens", || floor.log().ends_with('\n'));
-    let workloads = workloads::all();
-    let start = |workload| (Subject::start(workload, on_core("0", binary())), Vec::new());
-    let mut subjects: Vec<_> = workloads.iter().map(start).collect();
+    let folder = Folder::default();
+    let (floor, _) = floor::start(
+        on_core("0", std::env::current_exe().unwrap()),
+        &Ca::default(),
+        &folder,
+    );
+    let mut workloads = workloads::all();
+    let start =
+        |workload, binary: &Path| (Subject::start(workload, on_core("0", binary)), Vec::new());
+    let mut subjects: Vec<_> = workloads.iter().map(|own| start(own, binary())).collect();
+    let mut worker = workloads::all().remove(0);
+    worker.name += ", previous release";
+    subjects.push((
+        Subject::start(&worker, on_core("0", previous_binary())),
+        Vec::new(),
+    ));
+    workloads.push(worker);
     let mut floors = Vec::new();
     // Interleaved, so that a slow spell of the machine falls on all alike.
     for _ in 0..ROUNDS {

@@ -11,7 +11,9 @@ mod cluster;
 mod floor;
 mod load;
 mod rules;
+mod subjects;
 mod sync;
+mod tenant;
 
 use std::path::Path;
 
@@ -29,8 +31,10 @@ fn main() {
         .skip(1)
         .filter(|argument| !argument.starts_with('-'))
         .collect();
-    if arguments == ["floor"] {
-        return floor::serve();
+    if let [name, certificate, key] = &arguments[..]
+        && name == "floor"
+    {
+        return floor::serve(certificate, key);
     }
     let load = &["h2load", "taskset"][..];
     for (name, section, programs) in [
@@ -39,6 +43,7 @@ fn main() {
         ("latency", cluster::latency, &tools::CONTROL_PLANE),
         ("rules", rules::latency, &tools::CONTROL_PLANE),
         ("burst", rules::burst, &tools::CONTROL_PLANE),
+        ("tenant", tenant::latency, &tools::CONTROL_PLANE),
         ("idle", rules::idle, &tools::CONTROL_PLANE),
         ("fleet", cluster::fleet, &tools::CONTROL_PLANE),
         ("sync", sync::ten_thousand_pods, &tools::CONTROL_PLANE),

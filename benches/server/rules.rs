@@ -5,67 +5,80 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde_json::Value;
 use testbed::{
     cluster::Cluster,
     http::Reply,
     objects::{FLUID, engine_pair, named, thin_profile, with},
 };
 
-use crate::{binary, percentile};
+use crate::{
+    binary, percentile,
+    subjects::{NAMES, Subjects, add_namespace},
+};
 
-const SAMPLES: usize = 1000;
+const SAMPLES: u64 = 500;
 const BURST: usize = 1000;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 6;
 
-pub fn latency() {
-    let cluster = Cluster::with_fluid().unwrap();
-    let (api, scenario) = (&cluster.api, cluster.add_scenario("team-a"));
-    let [alluxio, juicefs, jindo] = [0, 1, 2].map(|number| engine_pair("team-a", number));
+fn writes(cluster: &Cluster, subject: &str) -> Vec<(&'static str, Value)> {
+    let (api, scenario) = (&cluster.api, cluster.add_scenario(subject));
+    add_namespace(cluster, subject, subject);
+    let [alluxio, juicefs, jindo] = [0, 1, 2].map(|number| engine_pair(subject, number));
+    let other = |object| with(object, "metadata: {name: other}");
     api.create_all(&[
-        thin_profile(),
         alluxio[0].clone(),
         juicefs[0].clone(),
         jindo[1].clone(),
+        other(&scenario.dataset),
     ]);
-    let _server = cluster.serve(binary(), &["--log-format=json"]);
-    let load = "spec: {dataset: {name: imagenet, namespace: team-a}}";
-    let unused = with(&thin_profile(), "metadata: {name: unused}");
-    let writes = [
-        ("a profile, which needs no other object", unused),
+    let load = format!("spec: {{dataset: {{name: imagenet, namespace: {subject}}}}}");
+    vec![
         ("an AlluxioRuntime", alluxio[1].clone()),
         ("a JuiceFSRuntime", juicefs[1].clone()),
         ("a Dataset whose runtime is stored", jindo[0].clone()),
-        (
-            "a CacheRuntime",
-            with(&scenario.runtime, "metadata: {name: other}"),
-        ),
+        ("a CacheRuntime", other(&scenario.runtime)),
         (
             "a DataLoad",
-            with(&named(FLUID, "DataLoad", "team-a", "warm"), load),
+            with(&named(FLUID, "DataLoad", subject, "warm"), &load),
         ),
-    ];
-    api.create(&with(&scenario.dataset, "metadata: {name: other}"))
-        .ok();
-    let mut samples = vec![Vec::new(); writes.len()];
-    let (mut order, mut random) = (
-        (0..writes.len()).collect::<Vec<_>>(),
-        fastrand::Rng::with_seed(1),
-    );
-    for _ in 0..SAMPLES {
-        random.shuffle(&mut order);
-        for &i in &order {
-            let start = Instant::now();
-            let reply = api.dry_run(&writes[i].1);
-            samples[i].push(start.elapsed().as_secs_f64() * 1e3);
-            reply.ok();
+    ]
+}
+
+fn compared(medians: [f64; 3], unit: &str) -> String {
+    let each = NAMES
+        .iter()
+        .zip(medians)
+        .map(|(name, median)| format!("{name} {median:5.2} {unit} ({:.2} x)", median / medians[0]));
+    each.collect::<Vec<_>>().join("   ")
+}
+
+pub fn latency() {
+    let cluster = Cluster::with_fluid().unwrap();
+    let writes = NAMES.map(|subject| writes(&cluster, subject));
+    let subjects = Subjects::register(&cluster);
+    let mut random = fastrand::Rng::with_seed(1);
+    for (i, (name, _)) in writes[0].iter().enumerate() {
+        let counts = || {
+            [("lookups_total", "live"), ("requests_total", "mutate")]
+                .map(|(name, label)| subjects.this.metric(name, &[label]))
+        };
+        let (mut samples, mut order, before) = ([const { Vec::new() }; 3], [0, 1, 2], counts());
+        for _ in 0..SAMPLES {
+            random.shuffle(&mut order);
+            for subject in order {
+                let start = Instant::now();
+                let reply = cluster.api.dry_run(&writes[subject][i].1);
+                samples[subject].push(start.elapsed().as_secs_f64() * 1e3);
+                reply.ok();
+            }
         }
-    }
-    let base = percentile(&mut samples[0], 50);
-    for ((name, _), samples) in writes.iter().zip(&mut samples) {
-        let median = percentile(samples, 50);
+        let [reads, repairs] = [0, 1].map(|i| (counts()[i] - before[i]) / SAMPLES);
+        let medians = samples.map(|mut samples| percentile(&mut samples, 50));
         println!(
-            "{name:40} median {median:5.2} ms, {:.2} x the first",
-            median / base
+            "{name:34} {}   {reads} live reads, {} calls",
+            compared(medians, "ms"),
+            1 + repairs
         );
     }
 }
@@ -73,37 +86,35 @@ pub fn latency() {
 pub fn burst() {
     let cluster = Cluster::with_fluid().unwrap();
     cluster.api.create(&thin_profile()).ok();
-    let server = cluster.serve(binary(), &["--log-format=json"]);
-    let fail_opens = cluster.fail_opens();
-    let mut seconds = [const { Vec::new() }; 2];
+    let subjects = Subjects::register(&cluster);
+    let mut seconds = [const { Vec::new() }; 3];
     for round in 0..ROUNDS {
-        // Alternating, because the API server slows as it fills.
-        for is_guarded in [round % 2 == 0, round % 2 != 0] {
-            let namespace = format!("burst-{round}-{is_guarded}");
-            cluster.add_namespace(&namespace);
-            cluster.set_skip(&namespace, (!is_guarded).then_some("true"));
+        // In rotation, because the API server slows as it fills.
+        for subject in (0..3).map(|i| (i + round) % 3) {
+            let namespace = format!("burst-{round}-{subject}");
+            add_namespace(&cluster, &namespace, NAMES[subject]);
             let objects: Vec<_> = (0..BURST / 2)
                 .flat_map(|number| engine_pair(&namespace, number))
                 .collect();
-            let before = server.metric("requests_total", &["validate"]);
+            let reviews = || {
+                subjects
+                    .this
+                    .metric("requests_total", &["validate", "allowed"])
+            };
+            let before = reviews();
             let pause = || thread::sleep(Duration::from_millis(10));
             let (replies, took) = cluster.api.create_at_once(&objects, pause);
             assert!(replies.iter().all(Reply::is_ok));
-            seconds[usize::from(is_guarded)].push(took.as_secs_f64());
-            let reviewed = server.metric("requests_total", &["validate"]) - before;
-            assert_eq!(reviewed, if is_guarded { BURST as u64 } else { 0 });
+            seconds[subject].push(took.as_secs_f64());
+            assert_eq!(
+                reviews() - before,
+                if subject == 2 { BURST as u64 } else { 0 },
+                "every review must be decided"
+            );
         }
     }
-    assert_eq!(
-        cluster.fail_opens(),
-        fail_opens,
-        "every review must be decided"
-    );
-    let [without, with] = seconds.map(|mut seconds| percentile(&mut seconds, 50));
-    println!(
-        "{BURST} objects at once: {without:.2} s without the webhook, {with:.2} s with it, {:.2} x",
-        with / without
-    );
+    let medians = seconds.map(|mut seconds| percentile(&mut seconds, 50));
+    println!("{BURST} objects at once: {}", compared(medians, "s"));
 }
 
 pub fn idle() {

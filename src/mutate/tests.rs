@@ -13,7 +13,7 @@ use proptest::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use testbed::objects::{Scenario, fixture, names, with};
+use testbed::objects::{Recording, Scenario, fixture, names, with};
 
 use super::{Plan, Sources, Target, plan};
 use crate::{
@@ -124,15 +124,17 @@ fn scenarios() -> impl Strategy<Value = (Value, Value, String, Vec<String>)> {
 
 /// A capture with parents emptied, names taken, and fields that we have never heard of.
 fn workloads() -> impl Strategy<Value = Value> {
-    let captures = select(
-        &[
-            "pod-master",
-            "pod-worker",
-            "pod-client",
-            "job-loader",
-            "pod-loader",
-        ][..],
-    );
+    let own = [
+        "pod-master",
+        "pod-worker",
+        "pod-client",
+        "job-loader",
+        "pod-loader",
+    ];
+    let own = own
+        .map(|name| Scenario::new("team-a").workload(name))
+        .to_vec();
+    let captures = prop_oneof![select(own), select(Recording::of("v1.0.8").workloads)];
     let changes = [
         ("/metadata", "annotations", json!(null)),
         ("/metadata", "annotations", json!({})),
@@ -167,8 +169,7 @@ fn workloads() -> impl Strategy<Value = Value> {
         ("/spec/containers/0", "future", json!(true)),
     ];
     (captures, subsequence(changes.to_vec(), 0..6), any::<bool>()).prop_map(
-        |(name, changes, has_sidecar)| {
-            let mut workload = Scenario::new("team-a").workload(name);
+        |(mut workload, changes, has_sidecar)| {
             let pod = pod_of(&mut workload);
             for (parent, key, value) in changes {
                 pod.pointer_mut(parent).unwrap()[key] = value;
@@ -220,7 +221,10 @@ proptest! {
         scenario.runtime["spec"]["worker"]["podMetadata"] = worker;
         let options = secrets.iter().map(|name| json!({"valueFrom": {"secretKeyRef": {"name": name}}}));
         scenario.dataset["spec"]["sharedEncryptOptions"] = options.collect();
-        let sources = sources(&scenario);
+        let mut sources = sources(&scenario);
+        if !before.to_string().contains("imagenet") {
+            sources.owners = vec![Object::read(Kind::AlluxioRuntime, &scenario.runtime).unwrap()];
+        }
 
         let (mut after, plan) = patch(&sources, &before);
         prop_assert!(plan.problems.is_empty());

@@ -11,7 +11,6 @@ use crate::{
     rules::{Index, Occasion, Policy},
 };
 
-
 /// What the copies of an entry are like. The last two draw findings.
 #[derive(Clone, Copy, Debug)]
 enum Copies {
@@ -130,7 +129,7 @@ fn a_review_is_linear_in_each_list_and_in_all_together() {
             });
         }
         assert!(places.len() > 25);
-let one = allocations(&system, &system);
+        let one = allocations(&system, &system);
         for (name, depth) in &places {
             let variants = [Copies::Distinct, Copies::Alike, Copies::Empty];
             for copies in variants

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Check::State, Checked, Context, Mode, Pair, Rule, Setups, Which};
 use crate::{
     fluid::{
-        Effect::NeverWorks,
+        Effect::{MayFail, NeverWorks},
         Kind, Problem,
         cache_runtime::CacheRuntime,
         class::Class,
@@ -149,7 +149,11 @@ fn of_operation(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
     let effect = format!("the {kind} would stay Executing with no {workload}");
     let problem = too_long(name, longest, &effect).map(|problem| problem.about(workload));
     // Its workers get a Service.
-    let as_service = not_a_service(name).filter(|_| operation.spec.parallelism > 1);
+    let as_service = not_a_service(name).filter(|_| operation.spec.parallelism > 1).map(|problem| {
+        if !is_dns_label(name) { return problem; }
+        let message = "before Kubernetes 1.36, its workers' Service can't have a name that starts with a digit, so the copy never starts; start with a letter";
+        Problem::new("metadata.name", message).at_most(MayFail)
+    });
     cx.report_all(problem.or_else(|| not_text(name)).or(as_service));
     Ok(())
 }

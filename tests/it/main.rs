@@ -7,6 +7,7 @@
     reason = "these are tests"
 )]
 
+mod all_engines;
 mod audit;
 mod burst;
 mod captures;

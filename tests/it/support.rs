@@ -214,8 +214,9 @@ pub fn verdict(reply: &Reply) -> String {
         (403, _) => format!("deny {}", rule(reply.json["message"].as_str().unwrap())),
         (200 | 201, []) => "clean".into(),
         (200 | 201, warnings) => {
- let rules: BTreeSet<_> = warnings.iter().map(|warning| rule(warning)).collect();
- format!("warn {}", Vec::from_iter(rules).join(" ")) }
+            let rules: BTreeSet<_> = warnings.iter().map(|warning| rule(warning)).collect();
+            format!("warn {}", Vec::from_iter(rules).join(" "))
+        }
         _ => format!("{reply:?}"),
     }
 }

@@ -13,11 +13,11 @@ use std::{
     thread,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use testbed::{
     cluster::{Cluster, NAME},
     eventually,
-    objects::{capture, crds, engine_pair, named, with},
+    objects::{Recording, capture, crds, engine_pair, named, with},
     repo,
     server::Server,
     tools::run,
@@ -122,14 +122,23 @@ fn upgrades_under_load(apply: impl Fn(&Cluster, &Path)) {
         }
         await_more_pods();
         apply(&cluster, &repo(""));
-        let unknown = || old.metric("requests_total", &["validate"]);
-        let before = unknown();
-        eventually("the old replica is sent kinds that it doesn't know", || {
-            for number in 0..5 {
-                api.dry_run(&engine_pair("team-a", number)[1]).ok();
-            }
-            unknown() >= before + 10
-        });
+        let goosefs = with(&engine_pair("team-a", 0)[1], "kind: GooseFSRuntime");
+        eventually(
+            "the old replica is sent a kind that it doesn't know",
+            || {
+                api.dry_run(&goosefs).ok();
+                old.metric("requests_total", &["validate", "other"]) > 0
+            },
+        );
+        let lock = json!({"conditions": [], "operationRef": {"DataMigrate": "copy"}});
+        api.patch_status(&scenario.dataset, &lock).ok();
+        let caller = cluster.caller(&old);
+        for review in Recording::of("v1.0.8").reviews {
+            assert_eq!(
+                caller.post("/mutate", &review).ok()["response"]["allowed"],
+                true
+            );
+        }
         let new = replica(binary());
         service.route_to(&[&old, &new]);
         await_more_pods();
@@ -158,6 +167,20 @@ fn upgrades_under_load(apply: impl Fn(&Cluster, &Path)) {
     );
 }
 
+fn helm(cluster: &Cluster, release: &Path) -> Command {
+    let mut helm = cluster.tool("helm");
+    helm.args([
+        "upgrade",
+        "--install",
+        NAME,
+        "--create-namespace",
+        "--namespace",
+        NAME,
+    ])
+    .arg(release.join("deploy/chart"));
+    helm
+}
+
 #[test]
 #[ignore = "needs the previous release"]
 fn with_helm_and_the_old_values() {
@@ -166,20 +189,23 @@ fn with_helm_and_the_old_values() {
             previous("deploy/chart/values.yaml"),
             cluster.folder.write("rules.yaml", RELEASED_RULES).into(),
         ];
-        let mut helm = cluster.tool("helm");
-        helm.args([
-            "upgrade",
-            "--install",
-            NAME,
-            "--create-namespace",
-            "--namespace",
-            NAME,
-        ])
-        .arg(release.join("deploy/chart"));
-        for file in values {
-            helm.arg("--values").arg(file);
-        }
-        run(&mut helm);
+        let files = values
+            .iter()
+            .flat_map(|file| ["--values", file.to_str().unwrap()]);
+        run(helm(cluster, release).args(files));
+    });
+}
+
+#[test]
+#[ignore = "needs the previous release"]
+fn with_helm_and_reused_values() {
+    upgrades_under_load(|cluster, release| {
+        let flags = if release == repo("") {
+            ["--reuse-values", "--set=patches.allEngines=true"]
+        } else {
+            ["--set=sync.enabled=true", "--set=audit.enabled=true"]
+        };
+        run(helm(cluster, release).args(flags));
     });
 }
 
@@ -200,7 +226,7 @@ fn flags_rule_ids_and_json_keys_are_all_still_there() {
     let offered = |binary: &Path| {
         let ran = |words: &[&str]| Ran::of(Command::new(binary).args(words), b"");
         let mut names = BTreeSet::new();
-        for command in ["serve", "check", "audit"] {
+        for command in ["serve", "check", "audit", "explain", "sync"] {
             let help = ran(&[command, "--help"]).stdout;
             let words = help.split([' ', '\n', ',', '=', ']']);
             let flags =

@@ -114,8 +114,13 @@ webhooks:
         resources: [cacheruntimes, dataloads, datamigrates, dataprocesses]
         scope: "*"
     matchConditions:
-      - name: is-not-being-deleted
-        expression: request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)
+      # One condition, because each costs the API server a conversion of the object.
+      - name: may-need-a-repair
+        expression: >-
+          (request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)) &&
+          (request.resource.resource == 'cacheruntimes' ||
+            [object.?spec.?dataset, object.?spec.?from.?dataset, object.?spec.?to.?dataset].exists(dataset,
+              dataset.hasValue() && dataset.value().?namespace.orValue('') == ''))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -69,20 +69,28 @@ pub(super) fn source(migration: &DataOperation, cx: &mut Context<'_>) -> Checked
         Some(kind) if !cx.is_set_up => cx.judge.facts.object(*kind, &key)?.is_some(),
         _ => false,
     };
-    if is_due || is_hopeless { cx.report(problem); } else if cx.is_set_up {
-  // `start` holds it.
-} else if would_start_without(&key, &target, cx)? {
-  cx.report(problem.timed(Timing::UntilCreated(Kind::Dataset)));
-} else if absence_counts(&target, cx)? {
-  let message = format!("the copy is held back until a JuiceFSRuntime has set up {}; put that Dataset on JuiceFS, or use externalStorage", quote(&key.to_string()));
-  cx.report(Problem { message, ..problem }.at_most(MayFail));
+    if is_due || is_hopeless {
+        cx.report(problem);
+    } else if cx.is_set_up {
+        // `start` holds it.
+    } else if would_start_without(&key, &target, cx)? {
+        cx.report(problem.timed(Timing::UntilCreated(Kind::Dataset)));
+    } else if absence_counts(&target, cx)? {
+        let message = format!(
+            "the copy is held back until a JuiceFSRuntime has set up {}; put that Dataset on JuiceFS, or use externalStorage",
+            quote(&key.to_string())
+        );
+        cx.report(Problem { message, ..problem }.at_most(MayFail));
+    }
+    Ok(())
 }
-Ok(()) }
 
 /// Whether the destination is ready while the source doesn't even exist.
 fn would_start_without(source: &Key, target: &Key, cx: &Context<'_>) -> Result<bool, Need> {
     let dataset = |key| cx.judge.facts.one::<Dataset>(Kind::Dataset, key);
-    Ok(cx.runtime_kinds(source)?.is_empty() && dataset(target)?.as_ref().is_some_and(is_bound) && dataset(source)?.is_none())
+    Ok(cx.runtime_kinds(source)?.is_empty()
+        && dataset(target)?.as_ref().is_some_and(is_bound)
+        && dataset(source)?.is_none())
 }
 
 /// Fluid locks the destination for a DataMigrate just before it reads the source.

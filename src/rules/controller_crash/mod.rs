@@ -27,7 +27,7 @@ pub static RULE: Rule = Rule {
     checks: &[
         &Setups(Crashes, runtime::faults),
         &State(Crashes, runtime::set_off),
-&State(Crashes, runtime::lost_profile),
+        &State(Crashes, runtime::lost_profile),
         &State(Crashes, runtime::bad_reference),
         &State(Crashes, operation::alone),
         &State(Crashes, operation::shared_name),
@@ -153,10 +153,18 @@ mod tests {
             judge(&engine("Alluxio", INSTALLED)),
             "deny controller-crash spec.from.dataset"
         );
-        assert_eq!(create(&[&dataset("")], &from_old), "warn controller-crash spec.from.dataset", "it waits for its destination");
-let bound = dataset("status: {phase: Bound}");
-assert_eq!(create(&[&bound], &from_old), "deny controller-crash spec.from.dataset");
-assert_eq!( create(&[&bound], &with(&from_old, IN_RELEASE)),
+        assert_eq!(
+            create(&[&dataset("")], &from_old),
+            "warn controller-crash spec.from.dataset",
+            "it waits for its destination"
+        );
+        let bound = dataset("status: {phase: Bound}");
+        assert_eq!(
+            create(&[&bound], &from_old),
+            "deny controller-crash spec.from.dataset"
+        );
+        assert_eq!(
+            create(&[&bound], &with(&from_old, IN_RELEASE)),
             "warn controller-crash spec.from.dataset"
         );
     }

@@ -41,7 +41,9 @@ fn each_case_gets_the_servers_verdict_in_any_order() {
         let mut rows = ran.rows("findings");
         let is_expected = match case.expected.split_once(' ') {
             None => rows.is_empty(),
-            Some((_, rules)) if rows.is_empty() => MAY_DIFFER.iter().any(|rule| rules.contains(rule)),
+            Some((_, rules)) if rows.is_empty() => {
+                MAY_DIFFER.iter().any(|rule| rules.contains(rule))
+            }
             Some(("warn", _)) => rows.iter().all(|row| row.starts_with(&case.expected)),
             Some(_) => rows.iter().any(|row| row.starts_with(&case.expected)),
         };

@@ -9,7 +9,7 @@ use crate::{
     api::{self, Api},
     eventually,
     http::Client,
-    objects::{self, FLUID, REGISTRATION, Scenario, named, with},
+    objects::{self, FLUID, REGISTRATION, Recording, Scenario, named, with},
     pki::Ca,
     process::{Folder, Process},
     repo,
@@ -163,6 +163,21 @@ impl Cluster {
         scenario
     }
 
+    pub fn add_recording(&self, recording: &Recording) {
+        for namespace in ["team-a", "team-b"] {
+            self.add_namespace(namespace);
+        }
+        self.api.apply_all(&recording.objects);
+        for pod in &recording.workloads {
+            if let Some(account) = pod["spec"]["serviceAccountName"].as_str() {
+                let namespace = pod["metadata"]["namespace"].as_str().unwrap();
+                self.api
+                    .apply(&named("v1", "ServiceAccount", namespace, account))
+                    .ok();
+            }
+        }
+    }
+
     /// Leaves a ThinRuntime terminating, owned by a Dataset that has gone.
     pub fn add_dying_thin_runtime(&self, scenario: &Scenario, name: &str) -> Value {
         let thin = self.api.create(&scenario.thin_runtime(name, "old")).ok();
@@ -195,6 +210,14 @@ impl Cluster {
         helm.args(arguments).arg(NAME).arg(repo("deploy/chart"));
         helm.args(["--namespace", NAME, "--values", &values]);
         helm
+    }
+
+    /// Applies the chart with these values over what is installed.
+    pub fn apply_chart(&self, values: &str) {
+        let template = ["template", "--skip-tests", "--kube-version=1.30.0"];
+        self.api.apply_all(&objects::yaml(&run(
+            &mut self.helm("helm", &template, values)
+        )));
     }
 
     /// The first step of the documented install.

@@ -159,6 +159,51 @@ impl Scenario {
     }
 }
 
+/// A runtime of each engine with some operations and references, and the pods and Jobs that one
+/// version of Fluid made of them.
+pub struct Recording {
+    pub objects: Vec<Value>,
+    pub reviews: Vec<Value>,
+    pub workloads: Vec<Value>,
+}
+
+impl Recording {
+    pub const VERSIONS: [&str; 2] = ["v1.0.8", "a826600a"];
+
+    pub fn of(version: &str) -> Self {
+        let lines = fixture(&format!("engines/{version}/reviews.jsonl"));
+        let reviews: Vec<Value> = lines
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        let workload = |review: &Value| {
+            with(
+                &review["request"]["object"],
+                "{metadata: {managedFields: null}, status: null}",
+            )
+        };
+        Self {
+            objects: yaml(&fixture(&format!("engines/{version}/objects.yaml"))),
+            workloads: reviews.iter().map(workload).collect(),
+            reviews,
+        }
+    }
+
+    /// By its name or, if it has none yet, its `generateName`.
+    pub fn workload(&self, kind: &str, name: &str) -> &Value {
+        let is_named = |own: &&Value| {
+            ["name", "generateName"]
+                .iter()
+                .any(|key| own["metadata"][key] == name)
+        };
+        self.workloads
+            .iter()
+            .filter(is_named)
+            .find(|own| own["kind"] == kind)
+            .unwrap()
+    }
+}
+
 /// Enough of Fluid's CRDs to store any object.
 pub fn minimal_crds() -> Vec<Value> {
     let crd = |kind: &str| {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    objects::{Scenario, documents, replacing},
+    objects::{Recording, Scenario, documents, replacing},
     process::Folder,
 };
 
@@ -49,6 +49,14 @@ pub fn all() -> Vec<Workload> {
             });
         }
     }
+    let recording = Recording::of("v1.0.8");
+    let is_worker = |review: &&Value| review["request"]["name"] == "juicefs-worker-0";
+    all.push(Workload {
+        name: "JuiceFS worker".into(),
+        scale: 1,
+        review: recording.reviews.iter().find(is_worker).unwrap().clone(),
+        objects: recording.objects,
+    });
     all
 }
 

@@ -1,0 +1,55 @@
+//! Another namespace's pod, during the worst that one tenant can do.
+
+use std::time::{Duration, Instant};
+
+use testbed::{cluster::Cluster, tenant::Tenant};
+
+use crate::{
+    percentile,
+    subjects::{NAMES, Subjects, add_namespace},
+};
+
+const CLIENTS: usize = 41;
+const SPELL: Duration = Duration::from_secs(20);
+
+pub fn latency() {
+    let cluster = Cluster::with_fluid().unwrap();
+    let (tenant, scenario) = (Tenant::move_in(&cluster), cluster.add_scenario("team-a"));
+    let subjects = Subjects::register(&cluster);
+    let (pod, review) = (
+        scenario.workload("pod-worker"),
+        scenario.review("pod-worker"),
+    );
+    let caller = subjects.this.client(&subjects.ca.pem());
+    let measure = |when: &str| {
+        let (mut samples, start) = ([const { Vec::new() }; 2], Instant::now());
+        while start.elapsed() < SPELL {
+            let sends: [&dyn Fn() -> _; 2] = [&|| cluster.api.dry_run(&pod), &|| {
+                caller.post("/mutate", &review)
+            }];
+            for (send, samples) in sends.into_iter().zip(&mut samples) {
+                let start = Instant::now();
+                send().ok();
+                samples.push(start.elapsed().as_secs_f64() * 1e3);
+            }
+        }
+        let count = samples[0].len();
+        let [through, direct] = samples
+            .map(|mut samples| [50, 99, 100].map(|percent| percentile(&mut samples, percent)));
+        println!(
+            "{when:22} {count:5} pods; median, p99 and worst in ms: through the API server {through:.1?}, this webhook alone {direct:.1?}"
+        );
+    };
+    add_namespace(&cluster, "team-a", "this");
+    measure("quiet");
+    // The previous release would run out of memory.
+    for subject in [NAMES[0], NAMES[2]] {
+        for namespace in ["team-a", "hog"] {
+            add_namespace(&cluster, namespace, subject);
+        }
+        tenant.during_barrage(&cluster, CLIENTS, || {
+            measure(&format!("barrage, {subject}"));
+        });
+    }
+    println!("peak {:.0} MiB", subjects.this.process.memory_mib("VmHWM"));
+}

@@ -1,0 +1,162 @@
+//! `patches.allEngines`, with the pods and Jobs that Fluid was recorded creating on each engine.
+
+use serde_json::{Value, json};
+use testbed::{
+    cluster::{Cluster, NAME},
+    eventually,
+    objects::{Recording, named, names, pod_of, with},
+    server::Server,
+};
+
+use crate::support::{assert_has, binary, or_skip, program};
+
+const VALUES: &str = "{patches: {allEngines: true}, sync: {enabled: true}}";
+
+fn start(recording: &Recording) -> Option<(Cluster, Server)> {
+    let cluster = Cluster::with_fluid()?;
+    cluster.add_recording(recording);
+    let server = cluster.serve(binary(), &["--all-engines"]);
+    cluster.apply_chart(VALUES);
+    let loader = recording.workload("Pod", "warm-loader-job-");
+    eventually("the loader is patched", || {
+        cluster.api.dry_run(loader).ok()["metadata"]["labels"]["cost-center"] == "vision"
+    });
+    Some((cluster, server))
+}
+
+fn application(namespace: &str, claims: &[&str]) -> Value {
+    let mut pod = with(
+        &named("v1", "Pod", namespace, "train"),
+        "{metadata: {labels: {serverless.fluid.io/inject: 'true'}}, spec: {containers: [{name: a, image: a}]}}",
+    );
+    let volume = |claim| json!({"name": claim, "persistentVolumeClaim": {"claimName": claim}});
+    pod["spec"]["volumes"] = claims.iter().map(volume).collect();
+    pod
+}
+
+#[test]
+fn every_pod_and_job_gets_its_own_teams_settings_and_keeps_fluids() {
+    for version in Recording::VERSIONS {
+        let recording = Recording::of(version);
+        let (cluster, _server) = or_skip!(start(&recording));
+        assert!(recording.workloads.len() > 25);
+        for workload in &recording.workloads {
+            let (metadata, stored) = (&workload["metadata"], cluster.api.dry_run(workload).ok());
+            let (before, after) = (pod_of(workload), pod_of(&stored));
+            let (center, secret) = match metadata["namespace"].as_str().unwrap() {
+                "team-a" => ("vision", "team-registry"),
+                _ => ("speech", "b-registry"),
+            };
+            assert_eq!(
+                after["metadata"]["labels"]["cost-center"], center,
+                "{metadata}"
+            );
+            for (key, value) in before["metadata"]["labels"].as_object().unwrap() {
+                assert!(
+                    key == "cost-center" || after["metadata"]["labels"][key] == *value,
+                    "{key}: {metadata}"
+                );
+            }
+            // A Job's first pull secret would suppress its ServiceAccount's, so its pod gets them.
+            if workload["kind"] == "Pod" {
+                assert!(
+                    names(&after["spec"]["imagePullSecrets"]).contains(&secret),
+                    "{metadata}"
+                );
+                let again = cluster
+                    .api
+                    .dry_run(&with(
+                        &stored,
+                        "{metadata: {managedFields: null}, status: null}",
+                    ))
+                    .ok();
+                for field in [
+                    "/metadata/labels",
+                    "/metadata/annotations",
+                    "/spec/imagePullSecrets",
+                ] {
+                    assert_eq!(again.pointer(field), stored.pointer(field), "{metadata}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_sidecar_gets_only_pull_secrets_other_pods_no_call_and_an_outage_blocks_none() {
+    let recording = Recording::of("v1.0.8");
+    let (cluster, server) = or_skip!(start(&recording));
+    let api = &cluster.api;
+    for (namespace, claim, expected) in [
+        ("team-a", "juicefs", &["team-registry"][..]),
+        ("team-a", "not-fluids", &[]),
+        ("team-b", "juicefs", &[]),
+        ("team-b", "of-juicefs", &["b-registry"]),
+    ] {
+        let pod = application(namespace, &[claim]);
+        let stored = api.dry_run(&pod).ok();
+        assert_eq!(
+            names(&stored["spec"]["imagePullSecrets"]),
+            expected,
+            "{namespace}/{claim}"
+        );
+        assert_eq!(stored["metadata"]["labels"], pod["metadata"]["labels"]);
+    }
+
+    let calls = || server.metric("requests_total", &["mutate"]);
+    let before = calls();
+    let labels = "metadata: {labels: {serverless.fluid.io/inject: null, role: worker, release: a, chart: a, app: juicefs}}";
+    api.dry_run(&with(&application("team-a", &["juicefs"]), labels))
+        .ok();
+    assert_eq!(calls(), before);
+
+    drop(server);
+    for workload in &recording.workloads {
+        api.dry_run(workload).ok();
+    }
+}
+
+#[test]
+fn sync_keeps_every_engines_cache_pods_current_within_its_policy() {
+    let recording = Recording::of("v1.0.8");
+    let (cluster, server) = or_skip!(start(&recording));
+    drop(server);
+    let api = &cluster.api;
+    let create = |name| api.create(recording.workload("Pod", name)).ok();
+    let (pods, loader) = (
+        ["alluxio-master-0", "alluxio-worker-0", "alluxio-fuse-"].map(create),
+        create("warm-loader-job-"),
+    );
+    let account = cluster.kubeconfig(&cluster.token(NAME, "fluid-admission-sync"), 6443);
+    let _sync =
+        Server::spawn(program().args(["sync", "--all-engines", "--kubeconfig", &account])).ready();
+    let edit =
+        json!({"spec": {"podMetadata": {"labels": {"cost-center": "speech", "role": "other"}}}});
+    api.patch(
+        &named(
+            testbed::objects::FLUID,
+            "AlluxioRuntime",
+            "team-a",
+            "alluxio",
+        ),
+        &edit,
+    )
+    .ok();
+    for pod in &pods {
+        let labels = || api.get(pod).ok()["metadata"]["labels"].take();
+        eventually("the pod has the new label", || {
+            labels()["cost-center"] == "speech"
+        });
+        assert_eq!(labels()["role"], pod["metadata"]["labels"]["role"]);
+    }
+
+    let own = cluster.api_as(NAME, "fluid-admission-sync");
+    let label = |pod, key: &str| {
+        own.patch(pod, &json!({"metadata": {"labels": {key: "other"}}}))
+            .text
+    };
+    eventually("the policy is in force", || {
+        label(&loader, "a").contains("only the master")
+    });
+    assert_has(&label(&pods[1], "release"), "tie a pod");
+}
