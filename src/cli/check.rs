@@ -7,7 +7,7 @@ use anyhow::Context;
 use super::{FOUND, policy::FluidArgs};
 use crate::{
     commands::{
-        check::{Check, find_fluid, inert},
+        check::{Check, find_fluid, inert, print_diff},
         report::{self, Report},
     },
     fluid::version::Version,
@@ -26,6 +26,10 @@ Examples:
   # Check only what a pull request changes.
   fluid-admission check new.yaml --previous main.yaml -o github
 
+  # See what can be corrected for you, then correct it.
+  fluid-admission check manifests/ --diff
+  fluid-admission check manifests/ --fix
+
   # Also validate every field against the CRDs of your cluster.
   kubectl get crd -o yaml > crds.yaml
   fluid-admission check manifests/ --crds crds.yaml
@@ -37,6 +41,7 @@ Exit codes:
 
 /// Find mistakes in Fluid manifests before you apply them, with no cluster
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Files, folders, or - for standard input. They are checked together
@@ -62,6 +67,14 @@ pub struct Args {
     /// Set a rule's mode to deny, warn or off (repeatable, or separated by commas)
     #[arg(long = "rule", value_name = "ID=MODE", value_delimiter = ',')]
     rules: Vec<Setting>,
+
+    /// Correct the files, wherever a finding has only one reading, and report what is left
+    #[arg(long)]
+    fix: bool,
+
+    /// Print what --fix would change as a diff, and change nothing
+    #[arg(long, conflicts_with_all = ["fix", "output"])]
+    diff: bool,
 
     /// Fail on warnings too
     #[arg(long)]
@@ -131,8 +144,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         upgrade_to: args.upgrade_to,
         has_previews: !args.quiet && matches!(args.output, Format::Text | Format::Json),
     };
-    let checked = check.run(&input)?;
+    let checked = if args.fix {
+        let (left, drafts) = check.fix(&input)?;
+        drafts.save()?;
+        left
+    } else {
+        check.run(&input)?
+    };
+    if args.diff {
+        let (left, drafts) = check.fix(&input)?;
+        super::to_stdout(|out| inert::print(out, |out| print_diff(&drafts, out)))?;
+        inert::print(&mut anstream::stderr(), |out| left.print_unfixed(out)).ok();
+    }
     super::to_stdout(|out| match args.output {
+        _ if args.diff => Ok(()),
         Format::Text => inert::print(out, |out| checked.print(out)),
         Format::Json => inert::print(out, |out| report::print_json(out, &checked)),
         Format::Github => checked.print_github(out),

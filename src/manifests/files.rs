@@ -7,13 +7,39 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::Error;
+use super::{Error, edit::Obstacle};
 
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
 
 /// The path without links, which is the same however the file is reached.
 pub fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+/// The given paths, outside which nothing is written. One that is itself a link isn't followed.
+pub struct Bounds(HashSet<PathBuf>);
+
+impl Bounds {
+    pub fn of(paths: &[PathBuf]) -> Self {
+        Self(
+            paths
+                .iter()
+                .filter(|path| !path.components().as_path().is_symlink())
+                .map(|path| real(path))
+                .collect(),
+        )
+    }
+
+    /// Where the fixes to a file go.
+    pub fn target(&self, file: &Path, real: &Path) -> Result<PathBuf, Obstacle> {
+        if file == Path::new("-") || !file.is_file() {
+            Err(Obstacle::NoFile)
+        } else if real.ancestors().any(|path| self.0.contains(path)) {
+            Ok(real.into())
+        } else {
+            Err(Obstacle::Outside)
+        }
+    }
 }
 
 pub fn list(path: &Path) -> Result<Vec<PathBuf>, Error> {

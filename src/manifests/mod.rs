@@ -3,6 +3,7 @@
 //! A parsed tree takes some fifty times the room of its text. So an object is kept as compact JSON,
 //! and is parsed again when it is needed.
 
+mod edit;
 mod files;
 mod kustomize;
 mod manifest;
@@ -16,14 +17,15 @@ mod store;
 
 use std::{collections::HashSet, fmt::Display, path::PathBuf, sync::Arc};
 
-use self::{kustomize::Kustomizations, scan::Allowance, source::Source};
 pub use self::{
+    edit::{Drafts, Fix, Splice, plan},
     manifest::{Document, Manifest},
     outline::{Wanted, locate},
     schema::Schemas,
     source::{Placement, Position},
     store::Store,
 };
+use self::{kustomize::Kustomizations, scan::Allowance, source::Source};
 use crate::{fluid::Kind, text};
 
 #[derive(Debug, thiserror::Error)]
@@ -63,6 +65,7 @@ impl Reader {
         let kustomizations =
             Kustomizations::around(listed.iter().flatten().filter(|file| file.is_file()));
         let (mut manifests, mut seen) = (Vec::new(), HashSet::new());
+        let bounds = files::Bounds::of(paths);
         for files in listed {
             let (before, mut blank, mut is_repeated) = (manifests.len(), None, false);
             for file in files {
@@ -72,7 +75,7 @@ impl Reader {
                     continue;
                 }
                 let placement = kustomizations.placement(&real, &self.placement);
-                let source = Arc::new(Source::read(&file, placement)?);
+                let source = Arc::new(Source::read(&file, placement, bounds.target(&file, &real))?);
                 unpack(&source, &mut self.allowance, &mut manifests)?;
                 blank.get_or_insert_with(|| Manifest::blank(source));
                 let mut added = manifests.get(first..).into_iter().flatten();

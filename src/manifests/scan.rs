@@ -21,6 +21,13 @@ impl Default for Allowance {
     }
 }
 
+impl Allowance {
+    /// For a text that has been read once already.
+    pub fn unlimited() -> Self {
+        Self(usize::MAX)
+    }
+}
+
 pub struct Extent {
     pub range: Range<usize>,
     /// Where a scalar such as `12e4567` starts. It overflows a float, so kubectl reads it as text.

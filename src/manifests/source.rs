@@ -5,11 +5,13 @@ use std::{
     fs::File,
     io::{self, Read},
     ops::Range,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
-use super::Error;
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+
+use super::{Error, edit::Obstacle};
 
 const MAX_FILE_MIB: usize = 128;
 const MILESTONE_BYTES: usize = 1024;
@@ -20,6 +22,10 @@ pub struct Source {
     pub name: String,
     pub text: String,
     pub placement: Placement,
+    /// The real path of the file, if fixes may be written there.
+    pub target: Result<PathBuf, Obstacle>,
+    /// The encoding, if the file has a byte order mark.
+    marked: Option<&'static Encoding>,
     /// The position at regular offsets, so that finding another needs no count from the start.
     milestones: OnceLock<Vec<Position>>,
 }
@@ -81,7 +87,11 @@ impl Position {
 }
 
 impl Source {
-    pub fn read(path: &Path, placement: Placement) -> Result<Self, Error> {
+    pub fn read(
+        path: &Path,
+        placement: Placement,
+        target: Result<PathBuf, Obstacle>,
+    ) -> Result<Self, Error> {
         let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
         let mut fill = |from: &mut dyn Read| from.take(limit as u64 + 1).read_to_end(&mut bytes);
         let (name, size) = if path == Path::new("-") {
@@ -100,6 +110,8 @@ impl Source {
             name,
             text: text.into_owned(),
             placement,
+            target,
+            marked: Encoding::for_bom(&bytes).map(|(encoding, _)| encoding),
             milestones: OnceLock::new(),
         };
         let is_undecoded = |c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER;
@@ -108,6 +120,32 @@ impl Source {
                 Err(source.error(offset, "this line isn't UTF-8 text; save the file as UTF-8"))
             }
             None => Ok(source),
+        }
+    }
+
+    /// The same file with another text.
+    pub fn with(&self, text: String) -> Self {
+        Self {
+            name: self.name.clone(),
+            text,
+            placement: self.placement.clone(),
+            target: self.target.clone(),
+            marked: self.marked,
+            milestones: OnceLock::new(),
+        }
+    }
+
+    /// The text in the file's encoding.
+    pub fn bytes(&self) -> Vec<u8> {
+        let text = [self.marked.map_or("", |_| "\u{feff}"), &self.text].concat();
+        match self.marked {
+            Some(own) if own == UTF_16LE => {
+                text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+            }
+            Some(own) if own == UTF_16BE => {
+                text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+            }
+            _ => text.into_bytes(),
         }
     }
 

@@ -5,12 +5,13 @@ use std::{
     sync::Arc,
 };
 
+use json_patch::PatchOperation;
 use serde::{Serialize, Serializer};
 
 use crate::{
     commands::report::{Place, Row},
-    fluid::{Key, Kind},
-    manifests::{self, Manifest, Position, Wanted},
+    fluid::{Edit, Key, Kind},
+    manifests::{self, Fix, Manifest, Position, Wanted},
     rules::{Finding, Severity},
     text::cut,
 };
@@ -31,6 +32,9 @@ pub struct Found {
     is_elsewhere: bool,
     /// The field's bytes in the file.
     pub span: Range<usize>,
+    pub edits: Box<[Edit]>,
+    /// How the edits would be made in the file.
+    pub fix: Option<Box<Fix>>,
 }
 
 /// What the findings of one object share.
@@ -113,6 +117,12 @@ impl Found {
                 about: problem.about.into(),
                 message: problem.message.as_str().into(),
                 span: 0..0,
+                edits: if problem.object.is_none() {
+                    problem.fix.into()
+                } else {
+                    Box::default()
+                },
+                fix: None,
             },
         );
         found.collect()
@@ -222,6 +232,10 @@ impl Serialize for Found {
             would_deny: bool,
             #[serde(skip_serializing_if = "Not::not")]
             deleted: bool,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            fix: Option<&'a [PatchOperation]>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            fix_obstacle: Option<String>,
         }
         let Position { line, column } = self.start();
         let json = Json {
@@ -235,6 +249,11 @@ impl Serialize for Found {
             source: self.subject.origin.as_deref(),
             would_deny: self.would_deny,
             deleted: self.subject.is_deleted,
+            fix: self.fix.as_ref().map(|fix| &*fix.patch),
+            fix_obstacle: self
+                .fix
+                .as_ref()
+                .and_then(|fix| Some(fix.splices.as_ref().err()?.to_string())),
         };
         json.serialize(to)
     }

@@ -3,6 +3,7 @@
 mod applications;
 mod base;
 mod deletion;
+mod fix;
 mod found;
 mod github;
 pub mod inert;
@@ -21,8 +22,8 @@ use serde::{
     ser::{Error, SerializeSeq},
 };
 
-pub use self::base::find_fluid;
 use self::{applications::Applications, found::Found, patches::Patched, previews::Preview};
+pub use self::{base::find_fluid, fix::print_diff};
 use crate::{
     fluid::{Key, Kind, version::Version},
     manifests::{Document, Manifest, Schemas, Store},
@@ -58,6 +59,9 @@ pub struct CheckReport {
     ignored: usize,
     /// How many of `objects` are in a namespace for which the webhook isn't called.
     skipped: usize,
+    /// How many findings `--fix` has fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fixed: Option<usize>,
 }
 
 /// Each is made as it is printed, because together they can be far larger than the input.
@@ -129,7 +133,9 @@ impl Check {
         let accepted = findings
             .extract_if(.., |found| found.severity == Severity::Accepted)
             .collect();
+        fix::plan(&mut findings, input);
         Ok(CheckReport {
+            fixed: None,
             findings,
             accepted,
             runtimes: Previews { offline, runtimes },

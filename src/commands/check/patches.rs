@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;
 
+use super::fix::print_hunks;
 use crate::{
     admission::workload::{Json, Template, Workload},
-    commands::report::{DIM, GREEN, Place, RED, Row, YELLOW},
+    commands::report::{Place, Row, YELLOW},
     fluid::{Key, Kind},
     manifests::Document,
     review::{
@@ -140,14 +141,7 @@ impl Patched {
                 " is patched:"
             },
         )?;
-        for line in self.diff.lines() {
-            let style = match line.chars().next() {
-                Some('+') => GREEN,
-                Some('-') => RED,
-                _ => DIM,
-            };
-            writeln!(out, "{style}{}{style:#}", one_line(line))?;
-        }
+        print_hunks(&self.diff, out)?;
         for skipped in &self.skipped {
             writeln!(out, "  {YELLOW}note{YELLOW:#} {}", one_line(skipped))?;
         }

@@ -6,10 +6,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{CheckReport, found::Found};
+use super::{CheckReport, fix, found::Found};
 use crate::{
     commands::report,
     fluid::meta::ACCEPT,
+    manifests::{Fix, Splice},
     rules::{RULES, Rule, Severity},
     text::one_line,
 };
@@ -90,8 +91,31 @@ fn result(found: &Found) -> Value {
     });
     let suppressions = (found.severity == Severity::Accepted)
         .then(|| json!([{"kind": "inSource", "justification": format!("The object's {ACCEPT} annotation accepts it.")}]));
-    json_patch::merge(&mut result, &json!({"suppressions": suppressions}));
+    let fixes = found.fix.as_ref().and_then(|fix| fixes(found, fix));
+    json_patch::merge(
+        &mut result,
+        &json!({"suppressions": suppressions, "fixes": fixes}),
+    );
     result
+}
+
+fn fixes(found: &Found, fix: &Fix) -> Option<Value> {
+    let mut splices: Vec<_> = fix.splices.as_ref().ok()?.iter().collect();
+    splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
+    let replacements = splices.into_iter().map(|Splice { range, text }| {
+        let [start, end] = [range.start, range.end].map(|at| found.manifest().position(at));
+        json!({
+            "deletedRegion": {"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column},
+            "insertedContent": {"text": text},
+        })
+    });
+    Some(json!([{
+        "description": {"text": plain(&fix::describe(fix))},
+        "artifactChanges": [{
+            "artifactLocation": {"uri": uri(found.manifest().file())},
+            "replacements": replacements.collect::<Value>(),
+        }],
+    }]))
 }
 
 /// In a SARIF message `{0}` is a placeholder, and `[text](address)` is a link.

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::{CheckReport, found::Found};
+use super::{CheckReport, fix, found::Found};
 use crate::{
-    commands::report::{BOLD, RED, Report, YELLOW, counted},
+    commands::report::{BOLD, GREEN, RED, Report, YELLOW, counted},
     manifests::Position,
     rules::Severity,
     text::one_line,
@@ -45,7 +45,14 @@ impl CheckReport {
         if let Some(accepted) = note(self.accepted.len(), "accepted") {
             write!(out, ", {accepted}")?;
         }
-        writeln!(out, ".")
+        let fixes = self.findings.iter().filter_map(|found| found.fix.as_ref());
+        if let Some(fixed) = self.fixed {
+            write!(out, ". Fixed {}", counted(fixed, "finding"))?;
+        }
+        match fixes.filter(|fix| fix.splices.is_ok()).count() {
+            0 => writeln!(out, "."),
+            fixable => writeln!(out, ". --fix can fix {fixable}."),
+        }
     }
 }
 
@@ -75,6 +82,9 @@ fn print_finding(found: &Found, out: &mut dyn Write) -> io::Result<()> {
             "{}",
             Renderer::styled().render(&[Group::with_level(level).element(snippet)])
         )?;
+    }
+    if let Some(fix) = &found.fix {
+        writeln!(out, "  {GREEN}={GREEN:#} {}", one_line(&fix::describe(fix)))?;
     }
     writeln!(out)
 }

@@ -1,6 +1,7 @@
 //! `fluid-admission check`.
 
 mod adoption;
+mod fix;
 mod stranger;
 
 use serde_json::{Value, json};

@@ -1,0 +1,73 @@
+//! What an edit does to the object, whatever its text.
+
+use json_patch::{
+    AddOperation, MoveOperation, PatchOperation, RemoveOperation, ReplaceOperation,
+    jsonptr::{PointerBuf, Token},
+};
+use serde_json::{Value, json};
+
+use crate::{fluid::Edit, k8s::path::Segment};
+
+pub fn name(segment: &Segment) -> String {
+    match segment {
+        Segment::Field(name) | Segment::Key(name) => name.clone(),
+        Segment::Index(index) => index.to_string(),
+    }
+}
+
+/// The value inside the maps that lead to it.
+pub fn nested(path: &[Segment], value: &Value) -> Value {
+    let path = path.iter().rev();
+    path.fold(
+        value.clone(),
+        |inner, segment| json!({name(segment): inner}),
+    )
+}
+
+fn pointer(path: &[Segment]) -> PointerBuf {
+    PointerBuf::from_tokens(path.iter().map(|segment| Token::new(name(segment))))
+}
+
+pub fn operation(edit: &Edit, object: &Value) -> PatchOperation {
+    match edit {
+        Edit::Set(path, value) => {
+            let path = path.segments();
+            let mut splits = (1..=path.len()).map(|length| path.split_at(length));
+            match splits.find(|(start, _)| object.pointer(pointer(start).as_str()).is_none()) {
+                Some((absent, rest)) => PatchOperation::Add(AddOperation {
+                    path: pointer(absent),
+                    value: nested(rest, value),
+                }),
+                None => PatchOperation::Replace(ReplaceOperation {
+                    path: pointer(path),
+                    value: value.clone(),
+                }),
+            }
+        }
+        Edit::Remove(path) => PatchOperation::Remove(RemoveOperation {
+            path: pointer(path.segments()),
+        }),
+        Edit::Rename(path, name) => PatchOperation::Move(MoveOperation {
+            from: pointer(path.segments()),
+            path: pointer(path.parent().key(name).segments()),
+        }),
+    }
+}
+
+/// Returns whether the object has the place that the edit names.
+pub fn apply(edit: &Edit, object: &mut Value) -> bool {
+    let operation = operation(edit, object);
+    json_patch::patch(object, &[operation]).is_ok()
+}
+
+/// The parts of the object that no other edit may change at the same time.
+pub fn touched(operation: &PatchOperation) -> Vec<PointerBuf> {
+    match operation {
+        PatchOperation::Move(MoveOperation { from, path }) => vec![from.clone(), path.clone()],
+        // It may leave its parent empty, or shift the entries after it.
+        PatchOperation::Remove(RemoveOperation { path }) => {
+            Vec::from_iter(path.parent().map(ToOwned::to_owned))
+        }
+        other => vec![other.path().to_owned()],
+    }
+}

@@ -1,0 +1,71 @@
+//! How a new key or value is written.
+
+use serde_json::Value;
+
+use crate::{k8s::decode, manifests::outline::Form, text::is_control};
+
+/// Writes text in the given form where that is safe, and otherwise in double quotes.
+pub fn text(text: &str, form: Form) -> String {
+    match form {
+        Form::SingleQuoted if !text.contains(is_control) => {
+            format!("'{}'", text.replace('\'', "''"))
+        }
+        Form::Plain if is_plain(text) => text.into(),
+        _ => Value::from(text).to_string(),
+    }
+}
+
+/// Writes a value on one line.
+pub fn value(value: &Value, form: Form) -> String {
+    match value {
+        Value::String(own) => text(own, form),
+        Value::Array(items) => {
+            let items: Vec<_> = items.iter().map(|item| self::value(item, form)).collect();
+            format!("[{}]", items.join(", "))
+        }
+        Value::Object(fields) => {
+            let fields: Vec<_> = fields
+                .iter()
+                .map(|(name, own)| field(name, own, form))
+                .collect();
+            format!("{{{}}}", fields.join(", "))
+        }
+        scalar => scalar.to_string(),
+    }
+}
+
+pub fn field(name: &str, own: &Value, form: Form) -> String {
+    format!("{}: {}", text(name, form), value(own, form))
+}
+
+/// Whether every YAML reader takes it for this text, in a flow collection too. `2.9.0` is quoted,
+/// so that an edit to `2.10` doesn't make it a number.
+fn is_plain(text: &str) -> bool {
+    let read =
+        || serde_saphyr::from_str_with_options::<Value>(text, decode::options(8, text.len()));
+    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '/')
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./:@*= ".contains(c))
+        && text.contains(|c: char| c.is_ascii_alphabetic() || "/ ".contains(c))
+        && read().is_ok_and(|read| read == text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_that_could_be_read_as_something_else_is_quoted() {
+        for own in [
+            "", "no", "Y", "null", "~", "1e3", "0x1f", "2.9.0", "12:30", "a: b", "a:", "a ",
+            "a #b", "a,b", "*/5",
+        ] {
+            assert_eq!(text(own, Form::Plain), format!("\"{own}\""));
+        }
+        for own in ["vision", "10Gi", "/data", "0 2 * * 0", "example.com:5000/a"] {
+            assert_eq!(text(own, Form::Plain), own);
+        }
+        assert_eq!(text("it's", Form::SingleQuoted), "'it''s'");
+    }
+}
