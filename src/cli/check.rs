@@ -7,7 +7,7 @@ use anyhow::Context;
 use super::{FOUND, policy::FluidArgs};
 use crate::{
     commands::{
-        check::{Check, find_fluid, inert, print_diff},
+        check::{Check, CheckReport, find_fluid, inert, print_diff},
         report::{self, Report},
     },
     fluid::version::Version,
@@ -144,6 +144,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         upgrade_to: args.upgrade_to,
         has_previews: !args.quiet && matches!(args.output, Format::Text | Format::Json),
     };
+    if args.diff {
+        let (left, drafts) = check.fix(&input)?;
+        super::to_stdout(|out| inert::print(out, |out| print_diff(&drafts, out)))?;
+        inert::print(&mut anstream::stderr(), |out| left.print_unfixed(out)).ok();
+        return Ok(exit_code(&check.run(&input)?, args.strict));
+    }
     let checked = if args.fix {
         let (left, drafts) = check.fix(&input)?;
         drafts.save()?;
@@ -151,13 +157,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else {
         check.run(&input)?
     };
-    if args.diff {
-        let (left, drafts) = check.fix(&input)?;
-        super::to_stdout(|out| inert::print(out, |out| print_diff(&drafts, out)))?;
-        inert::print(&mut anstream::stderr(), |out| left.print_unfixed(out)).ok();
-    }
     super::to_stdout(|out| match args.output {
-        _ if args.diff => Ok(()),
         Format::Text => inert::print(out, |out| checked.print(out)),
         Format::Json => inert::print(out, |out| report::print_json(out, &checked)),
         Format::Github => checked.print_github(out),
@@ -165,11 +165,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             checked.print_sarif(out, args.docs_url.as_deref())
         }),
     })?;
-    let fails =
-        checked.count(Severity::Deny) > 0 || args.strict && checked.count(Severity::Warn) > 0;
-    Ok(if fails {
+    Ok(exit_code(&checked, args.strict))
+}
+
+fn exit_code(checked: &CheckReport, is_strict: bool) -> ExitCode {
+    if checked.count(Severity::Deny) > 0 || is_strict && checked.count(Severity::Warn) > 0 {
         FOUND.into()
     } else {
         ExitCode::SUCCESS
-    })
+    }
 }

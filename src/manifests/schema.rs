@@ -11,6 +11,7 @@ use crate::{
     fluid::{
         self, Kind, Problem,
         fields::{self, Slip, only_near},
+        meta::{POD_METADATA, PULL_SECRETS},
         version::Release,
     },
     k8s::{path::Path, pod_metadata::Section, syntax::is_dns_subdomain},
@@ -289,11 +290,6 @@ fn conform_fields(
     problems: &mut Vec<Problem>,
 ) {
     let known = schema.get("properties").and_then(Value::as_object);
-    for (name, schema) in known.into_iter().flatten() {
-        if let Some(default) = schema.get("default") {
-            fields.entry(name).or_insert_with(|| default.clone());
-        }
-    }
     let is_open = [
         "x-kubernetes-preserve-unknown-fields",
         "x-kubernetes-embedded-resource",
@@ -306,7 +302,13 @@ fn conform_fields(
             .and_then(|known| known.get(name))
             .is_some_and(|schema| has_type(value, schema))
     };
+    // Before the defaults, which would take the place of a misspelt field.
     let mut slips = fields::slips(field, fields, &names, takes);
+    for (name, schema) in known.into_iter().flatten() {
+        if let Some(default) = schema.get("default") {
+            fields.entry(name).or_insert_with(|| default.clone());
+        }
+    }
     fields.retain(|name, value| {
         let own = known
             .and_then(|known| known.get(name))
@@ -316,13 +318,26 @@ fn conform_fields(
         } else if !is_open {
             let (remedy, fix) = match slips.remove(name) {
                 Some(Slip { meant, fix }) => (format!("did you mean {meant}?"), fix),
-                None => ("remove it, or check its indentation".into(), None),
+                None => (remedy(field, name), None),
             };
             let message = format!("the CRD has no such field; {remedy}");
             problems.push(Problem::new(field.clone().child(name), message).fixed_by(fix));
         }
         own.is_some() || is_open
     });
+}
+
+/// For an unknown field that is like no known one.
+fn remedy(parent: &Path, name: &str) -> String {
+    let is_in_spec = parent.names().next() == Some("spec");
+    let annotation = match name {
+        "imagePullSecrets" if is_in_spec => PULL_SECRETS,
+        "podMetadata" if *parent == "spec".into() => POD_METADATA,
+        _ => return "remove it, or check its indentation".into(),
+    };
+    format!(
+        "put this in the runtime's annotation {annotation}, which needs fluid-admission's patches.allEngines"
+    )
 }
 
 fn has_type(value: &Value, schema: &Value) -> bool {

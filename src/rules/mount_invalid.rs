@@ -210,15 +210,26 @@ fn hidden(setup: &Setup<'_>) -> Vec<Problem> {
     };
     let (engine, mounts) = (setup.engine.name, || dataset.spec.mounts.iter().enumerate());
     let mut problems = setup.given(Quirk::MountsFormTree, || {
-let keeps_root = setup.has(Quirk::KeepsRoot) && dataset.spec.mounts.len() > 1;
-let mut places: HashSet<_> = keeps_root.then(|| "/".to_owned()).into_iter().collect();
-let faults = mounts().filter_map(|(i, mount)| {
-let place = quote(&mount.place());
-let message = if !mount.is_native() && !places.insert(mount.place()) { format!("beside the other mounts {engine} never mounts this one at {place}; give it a name and path of its own") }
-else if !mount.path.is_empty() && !mount.path.starts_with('/') && mount.path != mount.name { format!("without a leading / this is ignored, and the data appears under {place}; add one") }
-else { return None; };
-Some((i, "path", message)) });
-placed(dataset, faults.collect()) });
+        let keeps_root = setup.has(Quirk::KeepsRoot) && dataset.spec.mounts.len() > 1;
+        let mut places: HashSet<_> = keeps_root.then(|| "/".to_owned()).into_iter().collect();
+        let mut problems = Vec::new();
+        for (i, mount) in mounts() {
+            let (place, path) = (quote(&mount.place()), &mount.path);
+            let at_path = |message| placed(dataset, vec![(i, "path", message)]).into_iter();
+            if !mount.is_native() && !places.insert(mount.place()) {
+                problems.extend(at_path(format!(
+                    "beside the other mounts {engine} never mounts this one at {place}; \
+                     give it a name and path of its own"
+                )));
+            } else if !path.is_empty() && !path.starts_with('/') && *path != mount.name {
+                let relative = at_path(format!(
+                    "without a leading / this is ignored, and the data appears under {place}; add one"
+                ));
+                problems.extend(relative.map(|problem| problem.fixed_with(format!("/{path}"))));
+            }
+        }
+        problems
+    });
     problems.extend(setup.given(Quirk::LocalMountsByName, || {
 let mut names = HashSet::new();
 let replaced = mounts().rev().filter(|(_, mount)| mount.is_local() && !names.insert(&mount.name));

@@ -16,7 +16,10 @@ use crate::{
         dataset::Dataset,
         fields::{self, Slip, only_near},
         kind::group_of,
-        meta::{ACCEPT, DATA_OPERATIONS, Metadata, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT},
+        meta::{
+            ACCEPT, DATA_OPERATIONS, Metadata, POD_METADATA, PULL_SECRETS, SKIP, WAIT_FOR_RUNTIME,
+            WOKEN_AT,
+        },
         object::Resource,
         operation::DataOperation,
         runtime::{Profile, Runtime},
@@ -38,7 +41,15 @@ pub static RULE: Rule = Rule {
     ],
 };
 
-const ANNOTATIONS: [&str; 5] = [ACCEPT, DATA_OPERATIONS, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT];
+const ANNOTATIONS: [&str; 7] = [
+    ACCEPT,
+    DATA_OPERATIONS,
+    POD_METADATA,
+    PULL_SECRETS,
+    SKIP,
+    WAIT_FOR_RUNTIME,
+    WOKEN_AT,
+];
 
 fn annotations<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
     cx.report_all(unknown_ids(object.metadata()).chain(skips_nothing(object.metadata())));
@@ -192,6 +203,9 @@ mod tests {
             ("admision.fluid.io/skip", true),
             ("admission.fluid.com/Skip", true),
             ("admission.fluid.io/waitForRuntime", true),
+            ("admission.fluid.io/image-pull-secret", true),
+            ("admission.fluid.io/podMetadata", true),
+            ("admission.fluid.io/pod-metadata", false),
             ("admission.fluid.io/skip", false),
             ("admission.fluid.io/sync", false),
             ("data.fluid.io/skip", false),

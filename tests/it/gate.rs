@@ -13,8 +13,8 @@ use testbed::{
 };
 
 use crate::{
-    check::{MAY_DIFFER, case, check},
-    support::{Ran, assert_has, binary, cases, or_skip, program, shared},
+    check::{MAY_DIFFER, case, check, comparable_cases},
+    support::{Ran, assert_has, binary, or_skip, program, shared},
 };
 
 /// `check` with the objects in `others` given to `flag`.
@@ -87,7 +87,7 @@ fn each_case_draws_the_same_findings_from_check_and_from_the_server() {
     let cluster = or_skip!(Cluster::with_fluid());
     let _server = cluster.serve(binary(), &[]);
     let mut differences = Vec::new();
-    for (number, case) in cases().into_iter().enumerate() {
+    for (number, case) in comparable_cases().enumerate() {
         let mut written = case.objects(&format!("case-{number}"));
         let namespaces = written
             .iter()
@@ -326,7 +326,10 @@ fn no_real_field_is_taken_for_a_misspelling() {
         .into_iter()
         .filter(|row| row.contains("name-misspelt"))
         .collect();
-    assert_eq!((misspelt, &ran.json()["objects"]), (vec![], &json!(14)));
+    assert_eq!(
+        (misspelt, &ran.json()["objects"]),
+        (vec![], &json!(objects.len()))
+    );
 }
 
 #[test]

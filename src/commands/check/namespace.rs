@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde_json::Value;
 
 use crate::{
-    fluid::{Key, Timing, object::Object},
+    fluid::{Edit, Key, Timing, object::Object},
     k8s::syntax::is_dns_label,
     manifests::{Manifest, Placement, Store},
     rules::{Finding, Judge, Occasion, Severity},
@@ -26,13 +26,16 @@ pub fn drop_guesses(object: &Object, store: &Store, findings: &mut Vec<Finding>)
     });
 }
 
-/// Words the findings without the stand-in for a namespace.
+/// Keeps the stand-in for a namespace out of messages and fixes.
 pub fn reword(object: &Object, findings: &mut [Finding]) {
     if object.metadata().namespace == Placement::SOMEWHERE {
         for Finding { problem, .. } in findings {
             problem.message = problem
                 .message
                 .replace(&quote(Placement::SOMEWHERE), "the object's own namespace");
+            problem.fix.retain(
+                |edit| !matches!(edit, Edit::Set(_, value) if value == Placement::SOMEWHERE),
+            );
         }
     }
 }

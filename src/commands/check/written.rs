@@ -17,12 +17,8 @@ use crate::{
     },
     k8s::{opaque::Opaque, path::Path, weight},
     manifests::Manifest,
-    rules::{
-        Finding, Index, Judge, Mode, Policy, Rule, Severity, Venue, name_misspelt, schema_invalid,
-    },
+    rules::{Finding, Index, Judge, Mode, Policy, Rule, Venue, name_misspelt, schema_invalid},
 };
-
-const MAX_FINDINGS: usize = 50;
 
 /// A manifest on its way to being stored.
 pub struct Written {
@@ -60,22 +56,10 @@ pub fn weigh(
         annotations: annotations.and_then(Result::ok).unwrap_or_default(),
         ..Metadata::default()
     };
-    let problems = problems.into_iter();
-    let findings = problems
-        .filter_map(|problem| judge.weigh(rule, &subject, problem.at_most(Effect::NeverWorks)));
-    let (mut accepted, mut findings): (Vec<_>, Vec<_>) =
-        findings.partition(|finding| finding.severity == Severity::Accepted);
-    let left_out = findings.len().saturating_sub(MAX_FINDINGS);
-    findings.truncate(MAX_FINDINGS);
-    accepted.truncate(MAX_FINDINGS);
-    if let Some(last) = findings.last_mut().filter(|_| left_out > 0) {
-        last.problem.message = format!(
-            "{}. {left_out} more like this are left out",
-            last.problem.message
-        );
-    }
-    findings.extend(accepted);
-    findings
+    let problems = problems
+        .into_iter()
+        .map(|problem| problem.at_most(Effect::NeverWorks));
+    judge.weigh_all(rule, &subject, problems)
 }
 
 impl Written {

@@ -81,7 +81,14 @@ pub(super) fn of_spec(engine: &Engine, spec: &Opaque, overriding: &Opaque) -> Ve
                     )
                     .about(text)
                     .only(on);
-                    match nearest(text, PULL_POLICIES).filter(|_| form == Form::PullPolicy) {
+                    let meant = match form {
+                        Form::PullPolicy => nearest(text, PULL_POLICIES),
+                        Form::ScrapeTargets => {
+                            nearest(text, ["All", "None", "MountPod", "Sidecar"])
+                        }
+                        _ => None,
+                    };
+                    match meant {
                         Some(meant) => problem.fixed_with(meant),
                         None => problem,
                     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use crate::{
     fluid::{
-        Problem,
+        Edit, Problem,
         engines::{Quirk, Setup, jindo, juicefs},
         runtime::{Part, Runtime},
         tiers::{Level, field},
@@ -189,15 +189,35 @@ pub(super) fn surprises(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     );
     for (i, level) in store.levels.iter().enumerate() {
         let problem = |message: &str| Problem::new(field(i, "path"), message);
-        cx.report_all(if level.path.is_empty() && setup.has(Quirk::DefaultsLevelPath) && is_host_path(&setup, level) {
-Some(problem("without this the cache goes to the node's root disk, whatever the medium; set one, such as /dev/shm for MEM"))
-} else if is_colon && i == 0 && level.path.is_empty() {
-Some(problem("without this the cache gets no volume; set one, such as /var/jfsCache"))
-} else if is_colon && i == 0 && level.quota.is_some() && level.path.contains([',', ';']) {
-Some(problem("JuiceFS takes all of this for one folder; join several with ':'").fixed_with(level.path.replace([',', ';'], ":")))
-} else if is_tree && level.path.contains([':', ';']) {
-Some(problem("this engine takes all of this for one folder; join several with ','"))
-} else { None });
+        // A quotaList must match the number of paths, which another separator changes.
+        let rejoined = |wrong: [char; 2], right: &str| {
+            let problem = problem(&format!(
+                "{} takes all of this for one folder; join several with '{right}'",
+                setup.engine.name
+            ));
+            let path = Edit::Set(
+                field(i, "path").into(),
+                level.path.replace(wrong, right).into(),
+            );
+            problem.fixed_by(level.quota_list.is_empty().then_some(path))
+        };
+        let has_default = setup.has(Quirk::DefaultsLevelPath) && is_host_path(&setup, level);
+        cx.report_all(if level.path.is_empty() && has_default {
+            Some(problem(
+                "without this the cache goes to the node's root disk, whatever the medium; \
+                 set one, such as /dev/shm for MEM",
+            ))
+        } else if is_colon && i == 0 && level.path.is_empty() {
+            Some(problem(
+                "without this the cache gets no volume; set one, such as /var/jfsCache",
+            ))
+        } else if is_colon && i == 0 && level.quota.is_some() && level.path.contains([',', ';']) {
+            Some(rejoined([',', ';'], ":"))
+        } else if is_tree && level.path.contains([':', ';']) {
+            Some(rejoined([':', ';'], ","))
+        } else {
+            None
+        });
     }
     cx.report_all(setup.given(Quirk::MisreadsMebibytes, || {
 let quota = store.first_quota_if_memory().filter(|quota| jindo::is_misread(*quota))?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use testbed::{
-    objects::{FLUID, Scenario, documents, engine_pair, fixture, named, with, yaml},
+    objects::{FLUID, documents, engine_pair, fixture, named, with, yaml},
     process::Folder,
 };
 
@@ -49,7 +49,7 @@ fn the_version_is_that_of_fluids_deployments_in_the_base() {
 fn an_upgrade_shows_only_what_it_breaks_whether_or_not_that_changed() {
     let breaks = yaml(&case("jindo-cpu-request-with-memory-limit-only"));
     let broken = with(&named(FLUID, "Dataset", "a", "1st"), "spec: {Mounts: []}");
-    let all = [&breaks[..], &[broken], &Scenario::new("a").objects()].concat();
+    let all = [&breaks[..], &[broken], &engine_pair("a", 0)].concat();
     let flags = ["--fluid-version=1.1", "--upgrade-to=1.0.8"];
     let other = &all[breaks.len()..];
     for (base, input) in [(&[][..], &all[..]), (&all, &all), (&breaks, other)] {
@@ -60,6 +60,31 @@ fn an_upgrade_shows_only_what_it_breaks_whether_or_not_that_changed() {
         assert_eq!(rules.collect::<Vec<_>>(), ["runtime-invalid"]);
         assert_eq!(ran.json()["runtimes"], json!([]));
     }
+}
+
+#[test]
+fn a_kind_that_the_version_lacks_is_denied_with_advice_that_is_true() {
+    for (kind, has_it, lacks_it, advises_upgrade) in [
+        ("CacheRuntimeClass", "1.1", "1.0.8", true),
+        ("GooseFSRuntime", "1.0.8", "1.1", false),
+    ] {
+        let object = named(FLUID, kind, "a", "b").to_string();
+        let run = |flags: &[&str]| check(&object, &[&["--fluid-version"], flags].concat()).stdout;
+        assert!(!run(&[has_it]).contains("kind-unsupported"), "{kind}");
+        for text in [run(&[lacks_it]), run(&[has_it, "--upgrade-to", lacks_it])] {
+            assert_has(&text, "deny [kind-unsupported]");
+            assert_eq!(text.contains("upgrade Fluid"), advises_upgrade, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_dataset_without_a_runtime_is_reported_only_beside_other_runtimes() {
+    let [alone, _] = engine_pair("a", 0);
+    let run = |objects: &[Value]| check(documents(objects), &["-ojson"]).rows("findings");
+    let all = [&[alone][..], &engine_pair("a", 5)].concat();
+    assert_eq!(run(&all), ["warn runtime-missing Dataset pair-0"]);
+    assert_eq!(run(&all[..2]), [""; 0]);
 }
 
 #[test]
@@ -271,7 +296,10 @@ fn an_unknown_namespace_is_not_called_default() {
     );
     let ran = check_in(&folder, &["a.json"]);
     assert_has(&ran.stdout, "set to the object's own namespace");
-    assert!(!ran.stdout.contains("default"), "{ran:?}");
+    assert!(
+        !ran.stdout.contains("default") && !ran.stdout.contains("--fix"),
+        "{ran:?}"
+    );
 }
 
 #[test]

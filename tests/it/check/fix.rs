@@ -207,7 +207,8 @@ fn more_findings_than_the_cap_are_fixed_in_passes() {
 
 /// Each gives some finding a fix.
 const DATASET_SLIPS: [&str; 2] = ["spec: {Placement: Shared}", "metadata: {lables: {a: b}}"];
-const RUNTIME_SLIPS: [&str; 4] = [
+const RUNTIME_SLIPS: [&str; 5] = [
+    "spec: {tieredstore: {levels: [{mediumtype: SSD, path: '/a;/b', quota: 2Gi}]}}",
     "spec: {podMetaData: {labels: {team: a}}}",
     "spec: {replicas: null, worker: {replicas: 3}}",
     "spec: {alluxioVersion: {image: 'example.com:5000/alluxio:2.9.0'}}",

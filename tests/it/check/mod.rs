@@ -1,6 +1,8 @@
 //! `fluid-admission check`.
 
 mod adoption;
+mod applications;
+mod engines;
 mod fix;
 mod stranger;
 
@@ -11,11 +13,23 @@ use testbed::{
     read, repo,
 };
 
-use crate::support::{Ran, assert_has, cases, program};
+use crate::support::{Case, Ran, assert_has, cases, program};
 
 /// `check` may have only part of a system, so it differs from the server in when it says that an
 /// object is missing.
-pub const MAY_DIFFER: [&str; 3] = ["dataset-missing", "profile-missing", "run-after-missing"];
+pub const MAY_DIFFER: [&str; 4] = [
+    "dataset-missing",
+    "profile-missing",
+    "run-after-missing",
+    "runtime-missing",
+];
+
+/// Flux shows the server one object of a commit at a time, so that only warns. `check` sees them all.
+pub fn comparable_cases() -> impl Iterator<Item = Case> {
+    cases()
+        .into_iter()
+        .filter(|case| !case.text.contains("toolkit.fluxcd.io"))
+}
 
 pub fn check(input: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
     Ran::of(program().args(["check", "-"]).args(flags), input.as_ref())
@@ -37,24 +51,22 @@ pub fn case(name: &str) -> String {
 
 #[test]
 fn each_case_gets_the_servers_verdict_in_any_order() {
-    for case in cases() {
+    let mut wrong = Vec::new();
+    for case in comparable_cases() {
         let ran = check(&case.text, &["-n", "demo", "-o", "json"]);
         let mut rows = ran.rows("findings");
+        let mut shared = rows.iter().filter(|row| !row.contains("runtime-missing"));
         let is_expected = match case.expected.split_once(' ') {
             None => rows.is_empty(),
-            Some((_, rules)) if rows.is_empty() => {
+            Some((_, rules)) if shared.clone().count() == 0 => {
                 MAY_DIFFER.iter().any(|rule| rules.contains(rule))
             }
-            Some(("warn", _)) => rows.iter().all(|row| row.starts_with(&case.expected)),
-            Some(_) => rows.iter().any(|row| row.starts_with(&case.expected)),
+            Some(("warn", _)) => shared.all(|row| row.starts_with(&case.expected)),
+            Some(_) => shared.any(|row| row.starts_with(&case.expected)),
         };
-        assert!(is_expected, "{}: {rows:?}", case.name);
-        assert_eq!(
-            ran.code,
-            i32::from(case.expected.starts_with("deny")),
-            "{}",
-            case.name
-        );
+        if !is_expected || ran.code != i32::from(case.expected.starts_with("deny")) {
+            wrong.push(format!("{}: {rows:?}", case.name));
+        }
 
         let mut objects = yaml(&case.text);
         let ids: std::collections::HashSet<_> = objects
@@ -71,6 +83,7 @@ fn each_case_gets_the_servers_verdict_in_any_order() {
             assert_eq!(reversed, rows, "{}", case.name);
         }
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn an_objects_findings_are_capped_and_the_cap_hides_no_new_one() {
 #[test]
 fn an_object_of_countless_maps_is_refused_at_its_first_line() {
     let mut dataset = named(FLUID, "Dataset", "a", "b");
-    dataset["spec"]["mounts"] = vec![Map::new(); 170_000]
+    dataset["spec"]["mounts"] = vec![Map::new(); 220_000]
         .into_iter()
         .map(Value::from)
         .collect();
@@ -103,7 +103,7 @@ fn no_output_has_a_line_that_githubs_runner_would_obey() {
         for format in ["-otext", "-ojson", "-osarif", "-ogithub"] {
             let ran = check_in(&folder, &[file, format]);
             let mut found = [commands(&ran.stdout), commands(&ran.stderr)].concat();
-            let is_ours = |line: &str| line.starts_with("::error file=") && !line.contains("##[");
+            let is_ours = |line: &str| matches!(line.split_once(" file="), Some(("::error" | "::warning", rest)) if !rest.contains("##["));
             found.retain(|line| format != "-ogithub" || !is_ours(line));
             assert!(ran.code > 0 && found.is_empty(), "{format}: {found:?}");
         }
