@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::{Check::State, Checked, Context, Mode, Need, Rule, Which};
 use crate::{
     fluid::{Effect::MayFail, Key, Kind, Problem, application::Application, dataset::Dataset},
-    text::{nearest, quote},
+    text::{cut, nearest, quote},
 };
 
 pub static RULE: Rule = Rule {
@@ -17,6 +17,7 @@ pub static RULE: Rule = Rule {
 
 /// Shorter names are all near each other.
 const SHORTEST_SLIP: usize = 4;
+const KIND_CHARS: usize = 63;
 
 fn absent(application: &Application, cx: &mut Context<'_>) -> Checked {
     for template in &application.templates {
@@ -43,6 +44,18 @@ fn absent(application: &Application, cx: &mut Context<'_>) -> Checked {
         }
     }
     Ok(())
+}
+
+/// On a Dataset that `check --previous` sees deleted, while this workload mounts it.
+pub fn of_deleted(kind: &str, name: &str) -> Problem {
+    let workload = format!("{} {}", cut(kind, KIND_CHARS), quote(name));
+    let message = format!(
+        "{workload} still mounts this Dataset, so its pods hold up the deletion, and new ones stay Pending; \
+         keep the Dataset, or take its claim out of that workload first"
+    );
+    Problem::new("metadata.name", message)
+        .about(workload)
+        .at_most(MayFail)
 }
 
 fn slip(claim: &Key, mounted: &HashSet<&str>, cx: &Context<'_>) -> Result<Option<String>, Need> {

@@ -11,7 +11,7 @@ mod testing;
 pub use self::framework::*;
 
 mod access_mode_invalid;
-mod claim_missing;
+pub mod claim_missing;
 mod class_changed;
 mod class_invalid;
 pub mod class_missing;

@@ -182,7 +182,7 @@ pub fn in_fields(kind: Kind, object: &mut Value) -> Vec<Problem> {
         };
         for (name, Slip { meant, fix }) in fields::slips(path, own, &shape.keys().copied(), takes) {
             let message = format!(
-                "a {kind} has no such field, so it is refused or dropped; did you mean {meant}?"
+                "{kind} has no such field, so it is refused or dropped; did you mean {meant}?"
             );
             let problem = Problem::new(path.clone().child(&name), message);
             problems.push(problem.at_most(LosesSetting).fixed_by(fix));

@@ -15,7 +15,7 @@ pub struct Applications<'a> {
     base: HashMap<(String, Key), &'a Manifest>,
 }
 
-fn id(manifest: &Manifest) -> (String, Key) {
+pub fn id(manifest: &Manifest) -> (String, Key) {
     let heading = manifest.heading();
     let key = Key::new(
         manifest.namespace_or_default(&heading.namespace),

@@ -3,16 +3,17 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
-    Check,
+    Check, applications,
     base::{self, Id},
     found::{Found, identity},
     objects::Batch,
     update,
+    written::weigh,
 };
 use crate::{
-    fluid::{Kind, object::Object},
+    fluid::{Key, Kind, Problem, application::Application, object::Object},
     manifests::{Manifest, Store},
-    rules::{Facts, Judge, Need, Occasion, Which},
+    rules::{Facts, Judge, Need, Occasion, Which, claim_missing},
 };
 
 /// Each deleted object, with its manifest as it was stored.
@@ -34,8 +35,15 @@ impl Deletions {
         Self(deleted.collect())
     }
 
-    /// Reports at each deleted object what its going breaks. Their places start at `first`.
-    pub fn judge(&self, check: &Check, first: usize, store: &mut Store, into: &mut Vec<Found>) {
+    /// Reports at each deleted object what its going breaks. Their places follow the input's.
+    pub fn judge(
+        &self,
+        check: &Check,
+        input: &[Manifest],
+        store: &mut Store,
+        into: &mut Vec<Found>,
+    ) {
+        let mut claims = self.claims(check, input, store);
         let gone = self
             .0
             .iter()
@@ -55,7 +63,10 @@ impl Deletions {
             findings
         };
         let mut quiet = HashMap::new();
-        for (order, (manifest, object)) in (first..).zip(&self.0) {
+        for (order, (manifest, object)) in (input.len()..).zip(&self.0) {
+            let claimed = claims.remove(&object.metadata().id()).unwrap_or_default();
+            let claimed = weigh(&claim_missing::RULE, &check.policy, manifest, claimed);
+            into.extend(Found::of_deleted(order, manifest, claimed));
             let findings = judge(store, object, Occasion::Delete);
             if findings.is_empty() {
                 quiet.insert(object.metadata().id(), (order, manifest));
@@ -92,6 +103,47 @@ impl Deletions {
         for (_, object) in &self.0 {
             store.remove(&object.metadata().id());
         }
+    }
+
+    /// For each deleted Dataset, a problem for each workload that stays and mounts its claim.
+    fn claims(
+        &self,
+        check: &Check,
+        input: &[Manifest],
+        store: &Store,
+    ) -> HashMap<Id, Vec<Problem>> {
+        let gone = self.0.iter().map(|(_, object)| object.metadata().id());
+        let gone = gone.filter(|(kind, key)| {
+            *kind == Kind::Dataset
+                && !store.skips(&key.namespace)
+                && store.read(Kind::PersistentVolumeClaim, key).is_none()
+        });
+        let mut claims: HashMap<_, _> = gone.map(|id| (id, Vec::new())).collect();
+        if claims.is_empty() {
+            return claims;
+        }
+        let kept = check.base.iter().take(check.base.len() - check.previous);
+        let mut seen = HashSet::new();
+        for manifest in input.iter().chain(kept).filter(|one| one.may_have_pods()) {
+            let (kind, key) = applications::id(manifest);
+            if !seen.insert((kind.clone(), key.clone())) {
+                continue;
+            }
+            let templates = Application::of(&manifest.value()).templates;
+            let names: HashSet<_> = templates
+                .iter()
+                .flat_map(|own| &own.claims)
+                .map(|claim| &claim.name)
+                .collect();
+            for name in names {
+                if let Some(problems) =
+                    claims.get_mut(&(Kind::Dataset, Key::new(&key.namespace, name)))
+                {
+                    problems.push(claim_missing::of_deleted(&kind, &key.name));
+                }
+            }
+        }
+        claims
     }
 }
 

@@ -133,7 +133,7 @@ pub fn judge(check: &Check, input: &[Manifest]) -> anyhow::Result<(Store, Vec<Fo
             &mut found,
         )?;
     }
-    deletions.judge(check, input.len(), &mut store, &mut found);
+    deletions.judge(check, input, &mut store, &mut found);
     Ok((store, found))
 }
 

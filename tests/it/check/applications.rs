@@ -45,6 +45,29 @@ fn a_workload_is_not_blamed_for_what_it_had_or_accepts() {
 }
 
 #[test]
+fn removing_a_dataset_that_a_workload_still_mounts_is_a_warning() {
+    let before = objects("clean-sidecar");
+    let claim = named("v1", "PersistentVolumeClaim", "demo", "cache");
+    let unrelated = objects("clean-ordinary-claim").remove(2);
+    for (input, expected) in [
+        (
+            &[before[2].clone()][..],
+            &["warn claim-missing Dataset cache"][..],
+        ),
+        (&[before[2].clone(), claim], &[]),
+        (&[unrelated], &[]),
+    ] {
+        let ran = check_with(
+            "--previous",
+            &before,
+            input,
+            &["-n=demo", "--rule=all=deny"],
+        );
+        assert_eq!(ran.rows("findings"), expected);
+    }
+}
+
+#[test]
 fn a_claim_is_not_said_to_be_elsewhere_if_its_namespace_is_a_guess() {
     let mut objects = objects("claim-in-another-namespace");
     objects[0]["metadata"]["namespace"] = "demo".into();
