@@ -20,7 +20,7 @@ use crate::{
         object::Object,
     },
     review::fetch::Settled,
-    rules::{Finding, Mode, Occasion, Severity, controller_down, not_ready::RULE},
+    rules::{Finding, Mode, Occasion, Severity, controller_down, not_ready::RULE, pod_blocked},
     text::list,
 };
 
@@ -40,6 +40,14 @@ impl Fault {
                 Kind::Deployment,
                 Key::cluster_scoped(&Controller::name_for(own.kind)),
             ),
+            // Whichever Dataset each of its pods mounts.
+            Object::Pod(pod) if problem.path == pod_blocked::OF_NODE.into() => {
+                return Self {
+                    rule,
+                    place: (Kind::Node, Key::cluster_scoped(&pod.node)),
+                    problem: 0,
+                };
+            }
             // The pods of one workload fail alike.
             Object::Pod(pod) => (own.kind, pod.owner().unwrap_or_else(|| own.key())),
             _ => own.id(),

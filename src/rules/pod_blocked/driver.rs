@@ -1,6 +1,6 @@
 //! A pod whose node can't mount a Dataset: it has no CSI driver, or the driver can't do its part.
 
-use super::seen;
+use super::{OF_NODE, seen};
 use crate::{
     fluid::{
         Key, Kind, Problem,
@@ -21,7 +21,7 @@ pub fn lacking(pod: &Pod, cx: &Context<'_>, whole: &mut Checked) -> Option<Probl
              so ask a cluster admin to set Fluid's chart value csi.config.hostNetwork=true, or csi.useNodeAuthorization=false",
             event.message()
         );
-        return Some(Problem::new("spec.nodeName", message));
+        return Some(Problem::new(OF_NODE, message));
     }
     let has_driver = seen(facts.one::<CsiNode>(Kind::CSINode, &node), whole)
         .map(|node| node.is_some_and(|node| node.has_fluid()));
@@ -39,19 +39,20 @@ pub fn lacking(pod: &Pod, cx: &Context<'_>, whole: &mut Checked) -> Option<Probl
             (VIRTUAL_NODES.iter())
                 .any(|(key, value)| node.labels.get(*key).is_some_and(|own| own == value))
         });
-    let message = if is_virtual {
-        format!(
+    Some(if is_virtual {
+        let message = format!(
             "node {node} is virtual, so only a FUSE sidecar can mount a Dataset there; give the pod the label \
              {SIDECAR}: \"true\" (in its template, not on its workload), and create it again"
-        )
+        );
+        Problem::new("metadata.labels", message)
     } else {
-        format!(
+        let message = format!(
             "node {node} lacks Fluid's CSI driver, {}, so nothing can mount a Dataset there; make Fluid's DaemonSet \
              csi-nodeplugin-fluid run on it (check its tolerations and kubelet folder), or use another node",
             CsiNode::FLUID
-        )
-    };
-    Some(Problem::new("spec.nodeName", message))
+        );
+        Problem::new(OF_NODE, message)
+    })
 }
 
 /// The driver must read and label its node before a FUSE pod can start there.

@@ -40,7 +40,7 @@ pub fn lacking(
         set.metadata.key(),
         pod.node
     );
-    Some(Problem::new("spec.nodeName", message))
+    Some(Problem::new("spec.volumes", message))
 }
 
 fn why(

@@ -14,6 +14,9 @@ use crate::fluid::{
     Effect::Stuck, cache_runtime::CacheRuntime, operation::DataOperation, runtime::Runtime,
 };
 
+/// The field of a problem that lies with the pod's node.
+pub const OF_NODE: &str = "spec.nodeName";
+
 pub static RULE: Rule = Rule {
     id: "pod-blocked",
     default: Mode::Deny,

@@ -74,6 +74,7 @@ fn an_application_is_reported_only_if_a_dataset_stops_it() {
     for (name, claim, node, status) in [
         ("typo", "cahce", "null", full),
         ("driverless", "cache", "stopped", "{}"),
+        ("neighbour", "cache", "stopped", "{}"),
         ("foreign", "postgres", "null", full),
         ("hungry", "cache", "null", full),
         ("buggy", "cache", "stopped", CRASHING),
@@ -81,10 +82,12 @@ fn an_application_is_reported_only_if_a_dataset_stops_it() {
         team.application(name, claim, node);
         team.set_pod(name, status);
     }
+    let audit = team.audit(&[]);
     assert_eq!(
-        team.audit(&[]).rows("findings"),
+        audit.rows("findings"),
         ["mend not-ready Pod driverless", "mend not-ready Pod typo"]
     );
+    assert_has(&audit.stdout, "It also affects Pod stopped/neighbour");
 }
 
 #[test]
