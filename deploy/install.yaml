@@ -168,7 +168,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: webhook
-          image: "fluid-admission:0.2.0"
+          image: "fluid-admission:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePath: /dev/termination-log
           terminationMessagePolicy: File
@@ -310,8 +310,13 @@ webhooks:
         resources: [cacheruntimes, dataloads, datamigrates, dataprocesses]
         scope: "*"
     matchConditions:
-      - name: is-not-being-deleted
-        expression: request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)
+      # One condition, because each costs the API server a conversion of the object.
+      - name: may-need-a-repair
+        expression: >-
+          (request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)) &&
+          (request.resource.resource == 'cacheruntimes' ||
+            [object.?spec.?dataset, object.?spec.?from.?dataset, object.?spec.?to.?dataset].exists(dataset,
+              dataset.hasValue() && dataset.value().?namespace.orValue('') == ''))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
