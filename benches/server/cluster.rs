@@ -105,8 +105,24 @@ pub fn fleet() {
     let mut objects = workloads::fleet(&scenario, RUNTIMES / 2);
     objects.extend((0..RUNTIMES / 2).flat_map(|number| engine_pair("team-a", number)));
     objects.push(thin_profile());
-    // About the size of a stored object with its status and kubectl's record.
+    // More than one namespace's share of the cache.
+    let teams = ["a", "b", "c", "d", "e"].map(|team| format!("team-{team}"));
+    teams
+        .iter()
+        .skip(1)
+        .for_each(|team| cluster.add_namespace(team));
     for object in &mut objects {
+        let name = object["metadata"]["name"].as_str().unwrap();
+        let digit = name
+            .chars()
+            .last()
+            .and_then(|last| last.to_digit(10))
+            .unwrap_or(0);
+        if let Some(namespace) = object["metadata"].get_mut("namespace") {
+            *namespace = teams[digit as usize / 2].clone().into();
+        }
+        // About the size of a stored object with its status and kubectl's record.
+
         object["metadata"]["annotations"]["example.com/padding"] = "x".repeat(2500).into();
     }
     thread::scope(|scope| {

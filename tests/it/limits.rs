@@ -164,6 +164,7 @@ fn the_densest_objects_that_etcd_can_store_get_a_decision() {
     variables.extend(vec![json!({"name": "A", "value": "b"}); 180_000]);
 
     let mut edit = capture("cacheruntime-write-back");
+    edit["request"]["oldObject"]["metadata"] = edit["request"]["object"]["metadata"].clone();
     for (object, key) in [("oldObject", "a"), ("object", "b")] {
         edit["request"][object]["status"] = json!({"worker": {"phase": "Ready"}});
         edit["request"][object]["spec"]["worker"]["tolerations"] =

@@ -40,7 +40,7 @@ impl Facts for Batch<'_> {
     fn find(&self, need: &Need) -> Option<Vec<Object>> {
         match &need.which {
             // Every runtime may use one class, and the rules pass over those that are judged too.
-            Which::LinkedTo(shared) if shared.namespace.is_empty() => {
+            Which::LinkedTo(shared) if need.kind == Kind::CacheRuntime => {
                 let is_stored = |user: &Object| !(self.is_new)(user.kind(), &user.metadata().key());
                 Some(self.store.linked(need, shared, is_stored))
             }

@@ -25,10 +25,21 @@ pub const MAY_DIFFER: [&str; 4] = [
 ];
 
 /// Flux shows the server one object of a commit at a time, so that only warns. `check` sees them all.
+/// And what follows from absent Datasets is only known in a cluster.
 pub fn comparable_cases() -> impl Iterator<Item = Case> {
     cases()
         .into_iter()
-        .filter(|case| !case.text.contains("toolkit.fluxcd.io"))
+        .filter(|case| !case.text.contains("toolkit.fluxcd.io") && case.name != LONE_MIGRATION)
+}
+
+const LONE_MIGRATION: &str = "datamigrate-before-its-datasets";
+
+#[test]
+fn a_copy_whose_datasets_are_in_another_repository_passes() {
+    assert_eq!(
+        check(case(LONE_MIGRATION), &["-n", "demo", "--strict"]).code,
+        0
+    );
 }
 
 pub fn check(input: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
