@@ -107,10 +107,9 @@ pub fn fleet() {
     objects.push(thin_profile());
     // More than one namespace's share of the cache.
     let teams = ["a", "b", "c", "d", "e"].map(|team| format!("team-{team}"));
-    teams
-        .iter()
-        .skip(1)
-        .for_each(|team| cluster.add_namespace(team));
+    for team in &teams[1..] {
+        cluster.add_namespace(team);
+    }
     for object in &mut objects {
         let name = object["metadata"]["name"].as_str().unwrap();
         let digit = name
@@ -122,7 +121,6 @@ pub fn fleet() {
             *namespace = teams[digit as usize / 2].clone().into();
         }
         // About the size of a stored object with its status and kubectl's record.
-
         object["metadata"]["annotations"]["example.com/padding"] = "x".repeat(2500).into();
     }
     thread::scope(|scope| {
