@@ -52,13 +52,14 @@ impl<'a> Lines<'a> {
         (before.is_empty() || before.ends_with(BREAKS)).then(|| self.slice(before.len()..at))
     }
 
-    /// The one that ends the line above.
+    /// The one that ends the line above or, on the first line, that line.
     pub fn line_break(&self, at: usize) -> &'static str {
         let above = self.slice(0..self.line_start(at));
-        ["\r\n", "\r"]
-            .into_iter()
-            .find(|end| above.ends_with(end))
-            .unwrap_or("\n")
+        let is_used = |end: &&str| match above {
+            "" => self.slice(self.line_end(at)..self.0.len()).starts_with(end),
+            _ => above.ends_with(end),
+        };
+        ["\r\n", "\r"].into_iter().find(is_used).unwrap_or("\n")
     }
 
     /// The whole lines of a range, with one line break.

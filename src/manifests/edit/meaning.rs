@@ -33,15 +33,15 @@ pub fn operation(edit: &Edit, object: &Value) -> PatchOperation {
         Edit::Set(path, value) => {
             let path = path.segments();
             let mut splits = (1..=path.len()).map(|length| path.split_at(length));
-            match splits.find(|(start, _)| object.pointer(pointer(start).as_str()).is_none()) {
-                Some((absent, rest)) => PatchOperation::Add(AddOperation {
-                    path: pointer(absent),
-                    value: nested(rest, value),
-                }),
-                None => PatchOperation::Replace(ReplaceOperation {
-                    path: pointer(path),
-                    value: value.clone(),
-                }),
+            let at = |path| object.pointer(pointer(path).as_str());
+            // A key with nothing below it is null, to which nothing can be added.
+            let (start, rest) = splits
+                .find(|(start, _)| at(start).is_none_or(Value::is_null))
+                .unwrap_or((path, &[]));
+            let (path, value) = (pointer(start), nested(rest, value));
+            match at(start) {
+                None => PatchOperation::Add(AddOperation { path, value }),
+                Some(_) => PatchOperation::Replace(ReplaceOperation { path, value }),
             }
         }
         Edit::Remove(path) => PatchOperation::Remove(RemoveOperation {

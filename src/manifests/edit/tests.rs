@@ -35,6 +35,7 @@ fn an_edit_keeps_the_style_around_it() {
         ("a: \"x\"  # c\n", vec![set("a", "z")], "a: \"z\"  # c\n"),
         ("a: 10\n", vec![set("a", "10Gi")], "a: 10Gi\n"),
         ("a: 0.7\n", vec![set("a", "0.7")], "a: \"0.7\"\n"),
+        ("a: 1\r\n", vec![set("b", 2)], "a: 1\r\nb: 2\r\n"),
         ("a: 1 # c", vec![set("b", true)], "a: 1 # c\nb: true"),
         (
             "a:\r\n    b: 1\r\n",
