@@ -14,7 +14,7 @@ use crate::{
     fluid::{
         Kind,
         installation::Installation,
-        live::{Controller, Workload},
+        live::{Controller, Registration, Workload},
         object::Resource,
     },
     rules::{Need, Policy, Which},
@@ -24,13 +24,17 @@ use crate::{
 /// Nothing is lost for long if one of these goes silent, so they are renewed seldom.
 const WATCH_SECONDS: u32 = 240;
 
-/// For a command that runs once. Whoever may not read the Deployments gets `any`.
-pub async fn discover(cluster: &Snapshot, fluid: &mut Installation) {
-    let need = Need::within(Kind::Deployment, Some(&fluid.namespace), Which::All);
+/// For a command that runs once. What the user may not read is left as the flags have it.
+pub async fn discover(cluster: &Snapshot, policy: &mut Policy) {
+    let need = Need::within(Kind::Deployment, Some(&policy.fluid.namespace), Which::All);
     let found = cluster.fetch(&need).await.unwrap_or_default();
     for deployment in found.iter().filter_map(Workload::of) {
-        fluid.insert(deployment);
+        policy.fluid.insert(deployment);
     }
+    let need = Need::within(Kind::MutatingWebhookConfiguration, None, Which::All);
+    let found = cluster.fetch(&need).await.unwrap_or_default();
+    let mut registrations = found.iter().filter_map(Registration::of);
+    policy.patches_all_engines |= registrations.any(|own| own.has_all_engines());
 }
 
 /// A policy that follows Fluid's upgrades.

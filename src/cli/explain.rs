@@ -81,7 +81,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         name,
     );
     let (cluster, mut policy) = (Snapshot::new(api), args.fluid.policy(args.rules));
-    discover(&cluster, &mut policy.fluid).await;
+    discover(&cluster, &mut policy).await;
     let explanation = explain::run(&cluster, kind, &key, &policy).await?;
     super::print(&explanation, args.output)?;
     Ok(if explanation.healthy {

@@ -140,6 +140,10 @@ impl Kustomizations {
     }
 }
 
+pub fn is_kustomization(file: &Path) -> bool {
+    NAMES.iter().any(|name| file.ends_with(name))
+}
+
 fn read(folder: &Path) -> Option<Kustomization> {
     let file = NAMES
         .iter()

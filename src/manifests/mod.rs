@@ -25,7 +25,11 @@ pub use self::{
     source::{Placement, Position},
     store::Store,
 };
-use self::{kustomize::Kustomizations, scan::Allowance, source::Source};
+use self::{
+    kustomize::{Kustomizations, is_kustomization},
+    scan::Allowance,
+    source::Source,
+};
 use crate::{fluid::Kind, text};
 
 #[derive(Debug, thiserror::Error)]
@@ -66,25 +70,27 @@ impl Reader {
             Kustomizations::around(listed.iter().flatten().filter(|file| file.is_file()));
         let (mut manifests, mut seen) = (Vec::new(), HashSet::new());
         let bounds = files::Bounds::of(paths);
-        for files in listed {
-            let (before, mut blank, mut is_repeated) = (manifests.len(), None, false);
+        for (path, files) in paths.iter().zip(listed) {
+            let (mut blank, mut has_objects) = (None, false);
             for file in files {
                 let (first, real) = (manifests.len(), files::real(&file));
                 if !seen.insert(real.clone()) {
-                    is_repeated = true;
+                    has_objects = true;
                     continue;
                 }
                 let placement = kustomizations.placement(&real, &self.placement);
                 let source = Arc::new(Source::read(&file, placement, bounds.target(&file, &real))?);
                 unpack(&source, &mut self.allowance, &mut manifests)?;
                 blank.get_or_insert_with(|| Manifest::blank(source));
+                // An overlay's folder may hold nothing else, and its objects are elsewhere.
+                has_objects |=
+                    manifests.len() > first && (file == *path || !is_kustomization(&file));
                 let mut added = manifests.get(first..).into_iter().flatten();
                 if let Some(object) = added.find(|one| one.kind().is_some_and(Kind::is_fluid)) {
                     kustomizations.refuse_patch(&real, object)?;
                 }
             }
-            self.blanks
-                .extend(blank.filter(|_| manifests.len() == before && !is_repeated));
+            self.blanks.extend(blank.filter(|_| !has_objects));
         }
         Ok(manifests)
     }

@@ -5,7 +5,7 @@ use tracing::{debug, info, warn};
 use super::decision::{Decision, Outcome, Subject, places};
 use crate::{
     admission::response::Response,
-    fluid::{GROUP, Key, Kind, Timing, object::Object},
+    fluid::{GROUP, Key, Kind, Timing, live::PROBE, object::Object},
     rules::{Severity, thinruntime_adoption},
     telemetry::{
         events::{Event, Recorder},
@@ -25,6 +25,10 @@ pub fn decided(
     metrics: &Metrics,
     recorder: Option<&Recorder>,
 ) {
+    // It would keep up the count that tells an operator when enforcing is safe.
+    if subject.name == PROBE && subject.is_dry_run && !response.audit.would_deny.is_empty() {
+        return;
+    }
     log(subject, decision, response);
     for finding in &decision.verdict.findings {
         metrics.finding(finding.rule, finding.severity.name(), finding.would_deny);

@@ -10,7 +10,7 @@ pub static RULE: Rule = Rule {
 };
 
 pub fn problem() -> Problem {
-    Problem::new(
-        "",
-        "this input has no objects, so nothing in it was checked; make sure that the command that renders it succeeded").at_most(Effect::LosesSetting)
+    let message = "this input has no objects, so nothing in it was checked; \
+                   pass the output of the command that renders it, and make sure that it succeeded";
+    Problem::new("", message).at_most(Effect::LosesSetting)
 }

@@ -53,11 +53,13 @@ fn faults(setup: &Setup<'_>) -> Vec<Problem> {
             if first.is_some_and(|point| point.matches(juicefs::SCHEME).count() != 1) =>
         {
             wrong_address(
-                "JuiceFS never sets up with this address; write juicefs:/// or juicefs:///FOLDER, and give the bucket in options",
+                "JuiceFS never sets up with this address; write juicefs:/// or juicefs:///FOLDER, \
+                 and give the bucket in options",
             )
         }
         Dialect::AlibabaShare if !first.is_some_and(is_alibaba_share) => wrong_address(
-            "EFC sets up only for nfs://ID.REGION.nas.aliyuncs.com:/PATH or cpfs://ID.REGION.cpfs.aliyuncs.com:/share; for another server use a ThinRuntime",
+            "EFC sets up only for nfs://ID.REGION.nas.aliyuncs.com:/PATH or \
+             cpfs://ID.REGION.cpfs.aliyuncs.com:/share; for another server use a ThinRuntime",
         ),
         Dialect::Jindo if first.is_some_and(|point| point.starts_with("oss:///")) => {
             wrong_address("this names no bucket, so Jindo can't serve it; write oss://BUCKET/PATH")
@@ -218,12 +220,13 @@ fn hidden(setup: &Setup<'_>) -> Vec<Problem> {
             let at_path = |message| placed(dataset, vec![(i, "path", message)]).into_iter();
             if !mount.is_native() && !places.insert(mount.place()) {
                 problems.extend(at_path(format!(
-                    "beside the other mounts {engine} never mounts this one at {place}; \
-                     give it a name and path of its own"
+                    "beside the other mounts {engine} never mounts this one at {place}; give it a \
+                     name and path of its own"
                 )));
             } else if !path.is_empty() && !path.starts_with('/') && *path != mount.name {
                 let relative = at_path(format!(
-                    "without a leading / this is ignored, and the data appears under {place}; add one"
+                    "without a leading / this is ignored, and the data appears under {place}; add \
+                     one"
                 ));
                 problems.extend(relative.map(|problem| problem.fixed_with(format!("/{path}"))));
             }
@@ -231,17 +234,29 @@ fn hidden(setup: &Setup<'_>) -> Vec<Problem> {
         problems
     });
     problems.extend(setup.given(Quirk::LocalMountsByName, || {
-let mut names = HashSet::new();
-let replaced = mounts().rev().filter(|(_, mount)| mount.is_local() && !names.insert(&mount.name));
-let message = format!("a later local:// mount has this name too, so {engine} gives this one no volume; rename one");
-placed(dataset, replaced.map(|(i, _)| (i, "name", message.clone())).collect()) }));
+        let mut names = HashSet::new();
+        let replaced = mounts()
+            .rev()
+            .filter(|(_, mount)| mount.is_local() && !names.insert(&mount.name));
+        let message = format!(
+            "a later local:// mount has this name too, so {engine} gives this one no volume; \
+             rename one"
+        );
+        placed(
+            dataset,
+            replaced
+                .map(|(i, _)| (i, "name", message.clone()))
+                .collect(),
+        )
+    }));
     problems
 }
 
 fn own_claim(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     let mounts = dataset.spec.mounts.iter().enumerate();
     let own = mounts.filter(|(_, mount)| mount.claim() == Some(&dataset.metadata.name));
-    let message = "Fluid gives the Dataset a claim of its own name, and this one has that name, so pods would read it with no cache; rename the Dataset";
+    let message = "Fluid gives the Dataset a claim of its own name, and this one has that name, \
+                   so pods would read it with no cache; rename the Dataset";
     cx.report_all(placed(
         dataset,
         own.map(|(i, _)| (i, "mountPoint", message.into()))

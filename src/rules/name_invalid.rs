@@ -46,7 +46,8 @@ fn not_a_service(name: &str) -> Option<Problem> {
     // A manifest that uses generateName has no name yet.
     (!name.is_empty() && !is_dns_1035_label(name)).then(|| {
         let message = format!(
-            "Fluid can't use the name {}; start with a letter, and use at most {MAX_LABEL} lowercase letters, digits and '-'",
+            "Fluid can't use the name {}; start with a letter, and use at most {MAX_LABEL} \
+             lowercase letters, digits and '-'",
             quote(name)
         );
         Problem::new("metadata.name", message)
@@ -87,7 +88,8 @@ fn of_runtime(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
         (setup.engine.longest_name)(setup.spec()),
     );
     let effect = format!(
-        "{} never sets up, because a name or label that Fluid makes from this one would be too long",
+        "{} never sets up, because a name or label that Fluid makes from this one would be too \
+         long",
         setup.engine.name
     );
     let problem = too_long(name, longest, &effect)
@@ -111,8 +113,13 @@ fn with_namespace(setup: &Setup<'_>) -> Vec<Problem> {
     let together = own.namespace.len() + own.name.len();
     let over = |longest: usize| {
         (together > longest).then(|| {
-let message = format!("{} never sets up, because a label that Fluid makes from the namespace and this name would be too long; use at most {longest} characters for both, not {together}", setup.engine.name);
-Problem::new("metadata.name", message) })
+            let message = format!(
+                "{} never sets up, because a label that Fluid makes from the namespace and this \
+                 name would be too long; use at most {longest} characters for both, not {together}",
+                setup.engine.name
+            );
+            Problem::new("metadata.name", message)
+        })
     };
     let on = if together + 1 < MAX_LABEL {
         On::ALL
@@ -149,11 +156,16 @@ fn of_operation(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
     let effect = format!("the {kind} would stay Executing with no {workload}");
     let problem = too_long(name, longest, &effect).map(|problem| problem.about(workload));
     // Its workers get a Service.
-    let as_service = not_a_service(name).filter(|_| operation.spec.parallelism > 1).map(|problem| {
-        if !is_dns_label(name) { return problem; }
-        let message = "before Kubernetes 1.36, its workers' Service can't have a name that starts with a digit, so the copy never starts; start with a letter";
-        Problem::new("metadata.name", message).at_most(MayFail)
-    });
+    let as_service = not_a_service(name)
+        .filter(|_| operation.spec.parallelism > 1)
+        .map(|problem| {
+            if !is_dns_label(name) {
+                return problem;
+            }
+            let message = "before Kubernetes 1.36, its workers' Service can't have a name that \
+                           starts with a digit, so the copy never starts; start with a letter";
+            Problem::new("metadata.name", message).at_most(MayFail)
+        });
     cx.report_all(problem.or_else(|| not_text(name)).or(as_service));
     Ok(())
 }
@@ -169,11 +181,18 @@ fn secret_volumes(setup: &Setup<'_>) -> Vec<Problem> {
     let problems = options.filter_map(|(field, option)| {
         let secret = &option.secret().name;
         let message = format!(
-            "no {} pod can be created, because a volume is named after the Secret {}; use one named with 1 to {} lowercase letters, digits and '-'",
-            setup.engine.name, quote(secret), MAX_LABEL - prefix.len()
+            "no {} pod can be created, because a volume is named after the Secret {}; use one \
+             named with 1 to {} lowercase letters, digits and '-'",
+            setup.engine.name,
+            quote(secret),
+            MAX_LABEL - prefix.len()
         );
-        (!is_dns_label(&format!("{prefix}{secret}")) && seen.insert(secret))
-            .then(|| Problem::new(format!("{field}.valueFrom.secretKeyRef.name"), message).about(secret).of(&dataset.metadata).only(on))
+        (!is_dns_label(&format!("{prefix}{secret}")) && seen.insert(secret)).then(|| {
+            Problem::new(format!("{field}.valueFrom.secretKeyRef.name"), message)
+                .about(secret)
+                .of(&dataset.metadata)
+                .only(on)
+        })
     });
     problems.collect()
 }
@@ -183,19 +202,27 @@ fn config_maps(runtime: &CacheRuntime, class: &Class) -> Vec<Problem> {
     let mut seen = HashSet::new();
     let mounted =
         pairing::running(runtime, class).flat_map(|(_, _, definition)| definition.config_maps());
-    let problems = mounted.filter(|map| seen.insert(&map.name)).filter_map(|map| {
-        let together = runtime.metadata.name.len() + map.name.len();
-        let fix = if together > room {
-            format!("shorten that name and the runtime's to {room} characters together, from {together}")
-        } else if !is_dns_label(&map.name) {
-            "rename it in the class with only lowercase letters, digits and '-'".to_owned()
-        } else {
-            return None;
-        };
-        let name = quote(&map.name);
-        let message = format!("no pod can be created: the volume for the class's ConfigMap {name} gets an invalid name; {fix}");
-        Some(Problem::new("metadata.name", message).about(&map.name))
-    });
+    let problems = mounted
+        .filter(|map| seen.insert(&map.name))
+        .filter_map(|map| {
+            let together = runtime.metadata.name.len() + map.name.len();
+            let fix = if together > room {
+                format!(
+                    "shorten that name and the runtime's to {room} characters together, from \
+                     {together}"
+                )
+            } else if !is_dns_label(&map.name) {
+                "rename it in the class with only lowercase letters, digits and '-'".to_owned()
+            } else {
+                return None;
+            };
+            let name = quote(&map.name);
+            let message = format!(
+                "no pod can be created: the volume for the class's ConfigMap {name} gets an \
+                 invalid name; {fix}"
+            );
+            Some(Problem::new("metadata.name", message).about(&map.name))
+        });
     problems.collect()
 }
 
@@ -248,8 +275,8 @@ fn secrets(
             .is_some_and(|class| pairing::mounts_secrets(runtime, &class))
         {
             let message = format!(
-                "no cache pod can be created: the volume for the Dataset's Secret {} gets an invalid name; \
-                 use a Secret named with only lowercase letters, digits and '-'",
+                "no cache pod can be created: the volume for the Dataset's Secret {} gets an \
+                 invalid name; use a Secret named with only lowercase letters, digits and '-'",
                 quote(secret)
             );
             cx.report(
@@ -271,9 +298,10 @@ mod tests {
         let cron = load("spec: {policy: Cron, schedule: '@daily'}");
         let mounting = |name: &str| {
             class(&format!(
-            "extraResources: {{configMaps: [{{name: {name}}}]}},
-             topology: {{client: {{dependencies: {{extraResources: {{configMaps: [{{name: {name}, mountPath: /a}}]}}}}}}}}"
-        ))
+                "extraResources: {{configMaps: [{{name: {name}}}]}},
+             topology: {{client: {{dependencies: {{extraResources: {{configMaps: [{{name: {name}, \
+                 mountPath: /a}}]}}}}}}}}"
+            ))
         };
         let (plain, twenty) = (class(""), mounting(&"c".repeat(20)));
         for (class, object, longest) in [

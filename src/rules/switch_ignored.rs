@@ -43,7 +43,7 @@ fn on_pods(application: &Application, cx: &mut Context<'_>) -> Checked {
             // A template without claims may be a patch, whose base has the rest.
             let in_context = || idle(mark, template, asked, &claims).filter(|_| !claims.is_empty());
             cx.report_all(
-                miswritten(mark)
+                miswritten(mark, application)
                     .or_else(in_context)
                     .or_else(|| too_new(mark)),
             );
@@ -56,18 +56,20 @@ fn problem(mark: &Mark, message: String) -> Problem {
     Problem::new(mark.path.clone(), message).about(&mark.key)
 }
 
-fn miswritten(mark: &Mark) -> Option<Problem> {
+fn miswritten(mark: &Mark, application: &Application) -> Option<Problem> {
     let (key, section, values) = (
         mark.switch.key,
         mark.switch.section.name(),
         mark.switch.values,
     );
     let report = |message| Some(problem(mark, message));
+    // The selector must match the label, and can't be changed once it is applied.
+    let is_free = !application.selected.contains(&mark.key);
     if mark.switch.needs == Needs::Runtime {
         return report("Fluid reads this only on a runtime, so it does nothing here; move it to the runtime's annotations".into());
     }
     if !mark.is_spelt_right() {
-        let is_clear = key != SCHEDULING && mark.section == mark.switch.section;
+        let is_clear = is_free && key != SCHEDULING && mark.section == mark.switch.section;
         let fix = is_clear.then(|| Edit::Rename(mark.path.clone(), key.into()));
         let message = format!(
             "Fluid has no such switch, so it does nothing; write {key} in the pod's {section}"
@@ -86,6 +88,7 @@ fn miswritten(mark: &Mark) -> Option<Problem> {
         ),
         (Some(value), Some(wanted)) if !values.contains(&value) => {
             let fix = (values.iter().find(|own| own.eq_ignore_ascii_case(value)))
+                .filter(|_| is_free)
                 .map(|own| Edit::Set(mark.path.clone(), (*own).into()));
             let message = format!(
                 "Fluid doesn't know the value {}, so it does nothing; write \"{wanted}\" to turn it on",
@@ -247,6 +250,23 @@ mod tests {
             ),
         ] {
             assert_eq!(said(&sound), "", "{sound}");
+        }
+    }
+
+    #[test]
+    fn a_label_that_the_selector_names_gets_no_fix() {
+        for (key, value) in [(SIDECAR, "True"), ("serverless.fliud.io/inject", "true")] {
+            let labels = format!("{{{key}: '{value}'}}");
+            for (selector, fixes) in [
+                ("{matchLabels: {app: a}}".into(), 1),
+                (format!("{{matchLabels: {labels}}}"), 0),
+                (format!("{{matchExpressions: [{{key: {key}}}]}}"), 0),
+                (labels.clone(), 0),
+            ] {
+                let job = job(&format!("metadata: {{labels: {labels}}}"));
+                let job = with(&job, &format!("spec: {{selector: {selector}}}"));
+                assert_eq!(judged(&[], &job)[0].problem.fix.len(), fixes, "{selector}");
+            }
         }
     }
 

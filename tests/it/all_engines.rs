@@ -8,7 +8,7 @@ use testbed::{
     server::Server,
 };
 
-use crate::support::{assert_has, binary, or_skip, program};
+use crate::support::{Ran, assert_has, binary, or_skip, program};
 
 const VALUES: &str = "{patches: {allEngines: true}, sync: {enabled: true}}";
 
@@ -126,6 +126,20 @@ fn sync_keeps_every_engines_cache_pods_current_within_its_policy() {
     let (pods, loader) = (
         ["alluxio-master-0", "alluxio-worker-0", "alluxio-fuse-"].map(create),
         create("warm-loader-job-"),
+    );
+    let audit = [
+        "audit",
+        "-A",
+        "-ojson",
+        "--kubeconfig",
+        cluster.admin_config(),
+    ];
+    let stale = Ran::of(program().args(audit), b"").rows("findings");
+    assert!(
+        stale
+            .iter()
+            .any(|row| row.ends_with("Pod alluxio-worker-0")),
+        "audit needs no flag to see the chart's value: {stale:?}"
     );
     let account = cluster.kubeconfig(&cluster.token(NAME, "fluid-admission-sync"), 6443);
     let _sync =

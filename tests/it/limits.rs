@@ -116,10 +116,11 @@ fn slow_bodies_time_out_and_hold_nobody_up() {
     };
     let mut hogs: Vec<_> = (0..300).map(stall).collect();
     assert_serves(&webhook);
-    let mut answer = [0; 12];
-    // The later ones wait for their share of memory, and are told that the server is busy.
-    hogs[0].read_exact(&mut answer).unwrap();
-    assert_has(str::from_utf8(&answer).unwrap(), "408");
+    // Those that had to wait for their share of memory are told that the server is busy.
+    assert!(hogs.iter_mut().any(|hog| {
+        let mut answer = [0; 12];
+        hog.read_exact(&mut answer).is_ok() && answer.ends_with(b"408")
+    }));
     assert_within_memory(&webhook);
 }
 

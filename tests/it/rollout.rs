@@ -104,6 +104,13 @@ fn a_would_be_denial_says_so_in_its_text_the_log_and_the_metrics() {
         warned["warnings"][0].as_str().unwrap(),
         "AlluxioRuntime/pair-0: [tiered-store-invalid] spec.tieredstore.levels[0].quota: this would be denied: ",
     );
+    let mut probe = with(
+        &capture("cacheruntime-create"),
+        "request: {name: 0-fluid-admission-probe, dryRun: true, kind: {kind: AlluxioRuntime}}",
+    );
+    probe["request"]["object"] = broken("team-a");
+    let probed = webhook.client.post("/validate", &probe);
+    assert_has(&probed.text, "this would be denied");
     assert_eq!(
         webhook
             .server

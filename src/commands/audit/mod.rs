@@ -86,7 +86,7 @@ pub async fn run(api: Api, mut options: Options) -> anyhow::Result<Audited> {
     let progress = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
     progress.enable_steady_tick(Duration::from_millis(120));
     let cluster = Snapshot::new(api.clone());
-    discover(&cluster, &mut options.policy.fluid).await;
+    discover(&cluster, &mut options.policy).await;
     let mut report = Audited {
         fluid: Fluid::of(&options.policy.fluid),
         upgrade_to: options.policy.upgrade_to.map(|version| version.to_string()),

@@ -12,14 +12,12 @@ use crate::{
     fluid::{
         API_VERSION, Effect, Key, Kind, Problem,
         kind::View,
-        live::{Bare, REGISTRATION_NAME, Registration, WEBHOOK_SUFFIX},
+        live::{Bare, PROBE, REGISTRATION_NAME, Registration, WEBHOOK_SUFFIX},
         object::{Object, Resource},
     },
     rules::{Mode, Need, Rule, Which, name_invalid, reference_invalid, registration_broken},
 };
 
-/// Fluid can't use a name that starts with a digit. The chart grants the write for this name only.
-const PROBE: &str = "0-fluid-admission-probe";
 /// The probe breaks both.
 static PROBED_RULES: [&Rule; 2] = [&name_invalid::RULE, &reference_invalid::RULE];
 

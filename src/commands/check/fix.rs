@@ -1,7 +1,9 @@
 //! `--fix` and `--diff`.
 
 use std::{
+    env,
     io::{self, Write},
+    path::Path,
     time::Duration,
 };
 
@@ -107,7 +109,10 @@ pub fn describe(fix: &Fix) -> String {
 
 /// In the form that `git apply` takes.
 pub fn print_diff(drafts: &Drafts, out: &mut dyn Write) -> io::Result<()> {
+    let here = env::current_dir().unwrap_or_default();
     for [name, old, new] in drafts.changes() {
+        let name = Path::new(name);
+        let name = name.strip_prefix(&here).unwrap_or(name).to_string_lossy();
         let name = one_line(name.trim_start_matches("./").trim_start_matches('/'));
         writeln!(
             out,

@@ -84,11 +84,13 @@ pub async fn run(
     key: &Key,
     policy: &Policy,
 ) -> anyhow::Result<Explanation> {
-    let Some(object) = cluster
-        .fetch(&Need::one(kind, key, Which::Current))
-        .await?
-        .pop()
-    else {
+    let read = async |kind| cluster.fetch(&Need::one(kind, key, Which::Current)).await;
+    let mut found = read(kind).await?;
+    // Fluid creates the claim last, so its absence is the Dataset's to explain.
+    if found.is_empty() && kind == Kind::PersistentVolumeClaim {
+        found = read(Kind::Dataset).await.unwrap_or_default();
+    }
+    let Some(object) = found.pop() else {
         reads::require_namespace(cluster, &key.namespace).await?;
         let others = cluster
             .fetch(&Need::within(kind, Some(&key.namespace), Which::All))

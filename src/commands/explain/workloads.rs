@@ -141,7 +141,9 @@ impl Walk<'_> {
         let (state, is_well) = match job.outcome() {
             Some(outcome) => (outcome.r#type.as_str(), false),
             None if job.spec.suspend => ("suspended", true),
-            None if latest.is_some_and(|pod| pod.is_active()) => ("active", true),
+            None if latest.is_some_and(|pod| pod.is_active()) => {
+                ("active", latest.is_some_and(|pod| pod.is_ready()))
+            }
             None => (
                 "has no active pod",
                 latest.is_some_and(|pod| pod.phase == "Succeeded"),

@@ -22,6 +22,8 @@ pub struct Application {
     pub templates: Vec<Template>,
     /// The switches in metadata that isn't a pod's, such as the workload's own.
     pub outer: Vec<Mark>,
+    /// The labels that its selector names.
+    pub selected: HashSet<String>,
     /// Whether its controller is known to copy none of those to its pods. Some operators do.
     pub keeps_its_metadata: bool,
 }
@@ -43,6 +45,7 @@ impl Application {
             },
             keeps_its_metadata: ["", "apps", "batch", "ray.io"].contains(&group)
                 || group == "kubeflow.org" && text(json, "kind").ends_with("Job"),
+            selected: selected(json).map(Into::into).collect(),
             ..Self::default()
         };
         application.search(json, &mut Vec::new());
@@ -81,6 +84,15 @@ impl Application {
             self.outer.extend(Mark::all(value, &path(steps)));
         }
     }
+}
+
+/// A ReplicationController's selector is a plain map.
+fn selected(json: &Value) -> impl Iterator<Item = &str> {
+    let maps = ["/spec/selector", "/spec/selector/matchLabels"].into_iter();
+    let maps = maps.filter_map(|pointer| json.pointer(pointer)?.as_object());
+    let expressions = items(json.pointer("/spec/selector/matchExpressions"));
+    let keys = maps.flat_map(|map| map.keys().map(String::as_str));
+    keys.chain(expressions.map(|expression| text(expression, "key")))
 }
 
 fn path(steps: &[Segment]) -> Path {

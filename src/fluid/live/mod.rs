@@ -22,7 +22,9 @@ pub use self::{
     hold::Hold,
     pod::Pod,
     progress::{NO_STATUS, Progress},
-    registration::{EndpointSlice, REGISTRATION_NAME, Registration, WEBHOOK_SUFFIX, Webhook},
+    registration::{
+        EndpointSlice, PROBE, REGISTRATION_NAME, Registration, WEBHOOK_SUFFIX, Webhook,
+    },
     serving::Serving,
     stall::Stall,
     storage::{Claim, CsiNode, Volume},

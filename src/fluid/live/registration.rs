@@ -18,6 +18,8 @@ use crate::fluid::meta::Metadata;
 pub const REGISTRATION_NAME: &str = "fluid-admission";
 /// How the name of each entry in them ends.
 pub const WEBHOOK_SUFFIX: &str = ".admission.fluid.io";
+/// The invalid Dataset that `audit` dry-runs. The chart grants that write for this name only.
+pub const PROBE: &str = "0-fluid-admission-probe";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -41,6 +43,12 @@ impl Registration {
         self.webhooks
             .iter()
             .any(|webhook| webhook.name.ends_with(WEBHOOK_SUFFIX))
+    }
+
+    /// Whether the chart has `patches.allEngines`.
+    pub fn has_all_engines(&self) -> bool {
+        let mut names = self.webhooks.iter().map(|webhook| &webhook.name);
+        names.any(|name| name.strip_suffix(WEBHOOK_SUFFIX) == Some("engines"))
     }
 
     /// Whether it is called for objects in a namespace with these labels.

@@ -37,6 +37,8 @@ pub enum Obstacle {
     Rendered,
     #[error("the object's namespace isn't known; pass -n")]
     Namespace,
+    #[error("kustomize may put the object in another namespace")]
+    Moved,
     #[error("the field is shared through a YAML anchor or alias")]
     Shared,
     #[error("a comment would be lost")]
@@ -142,15 +144,13 @@ fn obstacle(manifest: &Manifest) -> Option<Obstacle> {
 }
 
 fn unsuitable(manifest: &Manifest, edits: &[Edit]) -> Option<Obstacle> {
-    let is_guessed = || {
-        matches!(
-            manifest.placement(),
-            Some(Placement::Assumed | Placement::Unknown)
-        )
-    };
     edits.iter().find_map(|edit| match edit {
-        Edit::Set(_, value) if value == manifest.namespace_or_default("") && is_guessed() => {
-            Some(Obstacle::Namespace)
+        Edit::Set(path, _) if path.names().last() == Some("namespace") => {
+            match manifest.source.placement {
+                Placement::Unknown => Some(Obstacle::Moved),
+                Placement::Assumed => manifest.placement().map(|_| Obstacle::Namespace),
+                _ => None,
+            }
         }
         Edit::Rename(..) => {
             let mut json = manifest.value();

@@ -44,26 +44,50 @@ pub(super) fn faults(setup: &Setup<'_>) -> Vec<Problem> {
     let worker = &spec.part(Part::Worker).resources;
     [
         setup.given(Quirk::NeedsMount, no_mount),
-        setup.given(Quirk::NeedsMountIfFuseOnly, || no_mount().filter(|_| jindo::is_fuse_only(spec))),
+        setup.given(Quirk::NeedsMountIfFuseOnly, || {
+            no_mount().filter(|_| jindo::is_fuse_only(spec))
+        }),
         setup.given(Quirk::NeedsFirstQuota, || {
             // Until it is installed, a level with neither fails before the crash.
-            let is_reached = setup.runtime.is_installed() || first.is_some_and(|level| !level.quota_list.is_empty());
-            of_level(|level| level.quota.is_none(), "quota", "a first level without quota", "set quota instead of quotaList, and join several paths with ':'").filter(|_| is_reached)
+            let is_reached = setup.runtime.is_installed()
+                || first.is_some_and(|level| !level.quota_list.is_empty());
+            of_level(
+                |level| level.quota.is_none(),
+                "quota",
+                "a first level without quota",
+                "set quota instead of quotaList, and join several paths with ':'",
+            )
+            .filter(|_| is_reached)
         }),
         setup.given(Quirk::NeedsOneQuotaInMemory, || {
-            of_level(|level| !level.quota_list.is_empty(), "quotaList", "a quotaList for a cache in memory", "use one path and one quota").filter(|_| in_memory)
+            of_level(
+                |level| !level.quota_list.is_empty(),
+                "quotaList",
+                "a quotaList for a cache in memory",
+                "use one path and one quota",
+            )
+            .filter(|_| in_memory)
         }),
         setup.given(Quirk::NeedsQuotaListForPaths, || {
             of_level(
-                |level| level.has_many_paths() && level.quota.is_some() && level.quota_list.is_empty(),
+                |level| {
+                    level.has_many_paths() && level.quota.is_some() && level.quota_list.is_empty()
+                },
                 "quota",
                 "one quota for several paths",
-                "replace it with a quotaList that has an amount for each path, or on MEM use one path",
+                "replace it with a quotaList that has an amount for each path, or on MEM use one \
+                 path",
             )
         }),
         setup.given(Quirk::NeedsRequestsWithLimits, || {
-            setup.memory_tier(Part::Worker).filter(|_| !worker.limits.is_empty() && worker.requests.is_empty())?;
-            Some(crash("spec.worker.resources".into(), "a cache in memory with limits and no requests", "set requests.memory to the cache's size"))
+            setup
+                .memory_tier(Part::Worker)
+                .filter(|_| !worker.limits.is_empty() && worker.requests.is_empty())?;
+            Some(crash(
+                "spec.worker.resources".into(),
+                "a cache in memory with limits and no requests",
+                "set requests.memory to the cache's size",
+            ))
         }),
     ]
     .concat()
@@ -99,7 +123,8 @@ pub(super) fn lost_profile(thin: &Runtime, cx: &mut Context<'_>) -> Checked {
             .is_none()
     {
         let message = format!(
-            "setting up without the profile {} crashes Fluid's Thin controller for the whole cluster; create it again",
+            "setting up without the profile {} crashes Fluid's Thin controller for the whole \
+             cluster; create it again",
             quote(&key.name)
         );
         cx.report(Problem::new("spec.profileName", message));

@@ -44,8 +44,10 @@ pub(super) fn targets(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
         };
         cx.report_all(setup.given(Quirk::MountsFormTree, || outside_mounts(load, &dataset)));
         cx.report_all(setup.given(Quirk::LoadNeedsTargetForMounts, || {
-            let message = "with no target, Jindo is reported to fail on a Dataset with several mounts (Fluid issue 4439); list each mount's path here";
-            (load.spec.target.is_empty() && dataset.spec.mounts.len() > 1).then(|| Problem::new("spec.target", message))
+            let message = "with no target, Jindo is reported to fail on a Dataset with several \
+                           mounts (Fluid issue 4439); list each mount's path here";
+            (load.spec.target.is_empty() && dataset.spec.mounts.len() > 1)
+                .then(|| Problem::new("spec.target", message))
         }));
         if setup.engine.mounts.dialect == Dialect::JuiceFs {
             cx.report_all(relative(load));
@@ -80,7 +82,8 @@ fn outside_mounts(load: &DataOperation, dataset: &Dataset) -> Vec<Problem> {
     let shown = list(places.iter().map(|place| quote(place)));
     let problems = outside.map(|(i, path)| {
         let message = format!(
-            "the Dataset's data is under {shown}, so the Job won't find {} and fails; start the path with a mount's, or give a single mount path: /",
+            "the Dataset's data is under {shown}, so the Job won't find {} and fails; start the \
+             path with a mount's, or give a single mount path: /",
             quote(path)
         );
         Problem::new(field(i), message).about(path)

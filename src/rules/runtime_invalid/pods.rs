@@ -119,11 +119,26 @@ fn over_limits(setup: &Setup<'_>, facts: &PartFacts) -> Vec<Problem> {
         return Vec::new();
     }
     let problems = amounts.iter().filter_map(|(&(_, name), request)| {
-let limit = amounts.get(&("limits", name)).filter(|limit| request > limit)?;
-let on = match name { _ if facts.resources.contains(&name) => On::ALL, "cpu" | "memory" => return None, _ => setup.engine.quirk(Quirk::PassesEveryResource)?, };
-let path = Path::from(format!("spec.{}.resources.requests", facts.part)).child(name);
-let cause = format!("the request of {request} is above the limit of {limit}");
-Some(fails(path, &cause, "raise the limit, or set a lower request (Fluid itself sets one for a cache in memory)").only(on)) });
+        let limit = amounts
+            .get(&("limits", name))
+            .filter(|limit| request > limit)?;
+        let on = match name {
+            _ if facts.resources.contains(&name) => On::ALL,
+            "cpu" | "memory" => return None,
+            _ => setup.engine.quirk(Quirk::PassesEveryResource)?,
+        };
+        let path = Path::from(format!("spec.{}.resources.requests", facts.part)).child(name);
+        let cause = format!("the request of {request} is above the limit of {limit}");
+        Some(
+            fails(
+                path,
+                &cause,
+                "raise the limit, or set a lower request (Fluid itself sets one for a cache in \
+                 memory)",
+            )
+            .only(on),
+        )
+    });
     problems.collect()
 }
 

@@ -189,17 +189,18 @@ pub(super) fn surprises(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     );
     for (i, level) in store.levels.iter().enumerate() {
         let problem = |message: &str| Problem::new(field(i, "path"), message);
-        // A quotaList must match the number of paths, which another separator changes.
         let rejoined = |wrong: [char; 2], right: &str| {
+            let paths: Vec<_> = level.path.split(wrong).map(str::trim).collect();
+            // One folder's name may have such a character, as /mnt/pci-0000:00:1f.2 does.
+            let is_list = paths.len() > 1 && paths.iter().all(|path| path.starts_with('/'));
             let problem = problem(&format!(
                 "{} takes all of this for one folder; join several with '{right}'",
                 setup.engine.name
             ));
-            let path = Edit::Set(
-                field(i, "path").into(),
-                level.path.replace(wrong, right).into(),
-            );
-            problem.fixed_by(level.quota_list.is_empty().then_some(path))
+            let path = Edit::Set(field(i, "path").into(), paths.join(right).into());
+            // A quotaList must match the number of paths, which another separator changes.
+            let is_clear = level.quota_list.is_empty() && !setup.has(Quirk::NeedsQuotaListForPaths);
+            is_list.then(|| problem.fixed_by(is_clear.then_some(path)))
         };
         let has_default = setup.has(Quirk::DefaultsLevelPath) && is_host_path(&setup, level);
         cx.report_all(if level.path.is_empty() && has_default {
@@ -211,18 +212,21 @@ pub(super) fn surprises(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
             Some(problem(
                 "without this the cache gets no volume; set one, such as /var/jfsCache",
             ))
-        } else if is_colon && i == 0 && level.quota.is_some() && level.path.contains([',', ';']) {
-            Some(rejoined([',', ';'], ":"))
-        } else if is_tree && level.path.contains([':', ';']) {
-            Some(rejoined([':', ';'], ","))
+        } else if is_colon && i == 0 && level.quota.is_some() {
+            rejoined([',', ';'], ":")
+        } else if is_tree {
+            rejoined([':', ';'], ",")
         } else {
             None
         });
     }
     cx.report_all(setup.given(Quirk::MisreadsMebibytes, || {
-let quota = store.first_quota_if_memory().filter(|quota| jindo::is_misread(*quota))?;
-let message = format!("Fluid misreads {quota}, and requests almost no memory for the worker; write a whole number of Gi");
-Some(Problem::new(field(0, "quota"), message)) }));
+        let quota = store.first_quota_if_memory()?;
+        let message = format!(
+            "Fluid misreads {quota}, and requests almost no memory for the worker; write a whole number of Gi"
+        );
+        jindo::is_misread(quota).then(|| Problem::new(field(0, "quota"), message))
+    }));
     cx.report_all(setup.given(Quirk::LevelBecomesOptions, || {
         store
             .levels

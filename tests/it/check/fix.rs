@@ -115,6 +115,51 @@ fn a_fix_that_is_not_safe_is_left_with_the_reason() {
 }
 
 #[test]
+fn no_namespace_is_written_into_a_base_that_overlays_move() {
+    let folder = Folder::default();
+    let file = folder.write("base/a.yaml", LOAD);
+    folder.write("base/kustomization.yaml", "resources: [a.yaml]");
+    for name in ["prod", "stage"] {
+        let overlay = format!("{{namespace: {name}, resources: [../base]}}");
+        folder.write(&format!("{name}/kustomization.yaml"), overlay);
+    }
+    assert_has(&check_in(&folder, &[".", "--fix"]).stdout, "kustomize may");
+    assert_eq!(fs::read_to_string(file).unwrap(), LOAD);
+
+    assert_has(&check_in(&folder, &["prod"]).stdout, "[input-empty]");
+    let alone = check_in(&folder, &["prod/kustomization.yaml", "--strict"]);
+    assert_eq!(alone.code, 0, "pre-commit passes a changed file alone");
+}
+
+#[test]
+fn paths_are_rejoined_only_if_each_is_one_and_the_engine_takes_several() {
+    for (engine, written, corrected, is_reported) in [
+        (0, "/a: /b", "/a,/b", false),
+        (0, "/mnt/pci-0000:00:1f.2", "/mnt/pci-0000:00:1f.2", false),
+        (1, "/a,/b", "/a:/b", false),
+        (1, "/mnt/a,b", "/mnt/a,b", false),
+        (2, "/a:/b", "/a:/b", true),
+    ] {
+        let runtime = |path| {
+            let level = format!("{{mediumtype: SSD, path: '{path}', quota: 2Gi}}");
+            let store = format!("spec: {{tieredstore: {{levels: [{level}]}}}}");
+            with(&engine_pair("a", engine)[1], &store)
+        };
+        let (after, ran) = fixed(runtime(written).to_string(), &[]);
+        assert_eq!(objects_in(&after), [runtime(corrected)]);
+        assert_eq!(ran.stdout.contains("one folder"), is_reported, "{ran:?}");
+    }
+}
+
+#[test]
+fn a_diff_names_a_file_from_the_current_folder() {
+    let folder = Folder::default();
+    let file = fs::canonicalize(folder.write("in/a.yaml", LOAD)).unwrap();
+    let ran = check_in(&folder, &[file.to_str().unwrap(), "--diff"]);
+    assert_has(&ran.stdout, "--- a/in/a.yaml\n");
+}
+
+#[test]
 fn a_link_is_followed_only_within_the_given_paths() {
     let folder = Folder::default();
     let (outside, inside) = (

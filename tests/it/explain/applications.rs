@@ -99,6 +99,7 @@ fn a_workload_or_a_claim_is_followed_to_its_dataset() {
         .api
         .create(&team.cron_job("nightly", MOUNTS))
         .ok();
+    team.assert_cause("pvc/cache", "runtime-missing Dataset cache", "no runtime");
     team.claim();
     let subjects = [
         "job/job",
