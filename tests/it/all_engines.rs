@@ -127,6 +127,18 @@ fn sync_keeps_every_engines_cache_pods_current_within_its_policy() {
         ["alluxio-master-0", "alluxio-worker-0", "alluxio-fuse-"].map(create),
         create("warm-loader-job-"),
     );
+    let edit =
+        json!({"spec": {"podMetadata": {"labels": {"cost-center": "speech", "role": "other"}}}});
+    api.patch(
+        &named(
+            testbed::objects::FLUID,
+            "AlluxioRuntime",
+            "team-a",
+            "alluxio",
+        ),
+        &edit,
+    )
+    .ok();
     let audit = [
         "audit",
         "-A",
@@ -144,18 +156,6 @@ fn sync_keeps_every_engines_cache_pods_current_within_its_policy() {
     let account = cluster.kubeconfig(&cluster.token(NAME, "fluid-admission-sync"), 6443);
     let _sync =
         Server::spawn(program().args(["sync", "--all-engines", "--kubeconfig", &account])).ready();
-    let edit =
-        json!({"spec": {"podMetadata": {"labels": {"cost-center": "speech", "role": "other"}}}});
-    api.patch(
-        &named(
-            testbed::objects::FLUID,
-            "AlluxioRuntime",
-            "team-a",
-            "alluxio",
-        ),
-        &edit,
-    )
-    .ok();
     for pod in &pods {
         let labels = || api.get(pod).ok()["metadata"]["labels"].take();
         eventually("the pod has the new label", || {
