@@ -39,7 +39,7 @@ fn every_pod_and_job_gets_its_own_teams_settings_and_keeps_fluids() {
     for version in Recording::VERSIONS {
         let recording = Recording::of(version);
         let (cluster, _server) = or_skip!(start(&recording));
-        assert!(recording.workloads.len() > 25);
+        assert!(recording.workloads.len() >= 25);
         for workload in &recording.workloads {
             let (metadata, stored) = (&workload["metadata"], cluster.api.dry_run(workload).ok());
             let (before, after) = (pod_of(workload), pod_of(&stored));

@@ -168,7 +168,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub const VERSIONS: [&str; 1] = ["v1.0.8"];
+    pub const VERSIONS: [&str; 2] = ["v1.0.8", "a826600a"];
 
     pub fn of(version: &str) -> Self {
         let lines = fixture(&format!("engines/{version}/reviews.jsonl"));
