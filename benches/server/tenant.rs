@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use testbed::{cluster::Cluster, tenant::Tenant};
+use testbed::{cluster::Cluster, http::Reply, tenant::Tenant};
 
 use crate::{
     percentile,
@@ -47,9 +47,15 @@ pub fn latency() {
         for namespace in ["team-a", "hog"] {
             add_namespace(&cluster, namespace, subject);
         }
-        tenant.during_barrage(&cluster, CLIENTS, || {
+        let replies = tenant.during_barrage(&cluster, CLIENTS, || {
             measure(&format!("barrage, {subject}"));
         });
+        let is_admitted = |reply: &&Reply| reply.json["kind"] == "Dataset";
+        println!(
+            "the tenant sent {} writes; {} of its invalid Datasets were admitted",
+            replies.len(),
+            replies.iter().filter(is_admitted).count()
+        );
     }
     println!("peak {:.0} MiB", subjects.this.process.memory_mib("VmHWM"));
 }

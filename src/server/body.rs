@@ -82,15 +82,19 @@ impl Default for Budget {
 pub struct Intake<'a> {
     budget: &'a Budget,
     pub deadline: Instant,
+    /// When a large or heavy review stops waiting. It still has its work to do, and a loaded API
+    /// server starts its clock seconds before ours. An answer that comes too late fails open.
+    halfway: Instant,
     pub heading: Heading,
     shares: Vec<Share<'a>>,
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(budget: &'a Budget, deadline: Instant) -> Self {
+    pub fn new(budget: &'a Budget, start: Instant, allowed: Duration) -> Self {
         Self {
             budget,
-            deadline,
+            deadline: start + allowed,
+            halfway: start + allowed / 2,
             heading: Heading::default(),
             shares: Vec::new(),
         }
@@ -121,18 +125,24 @@ impl<'a> Intake<'a> {
     pub async fn take_light_share(&mut self, body: &[u8]) -> Result<bool, Rejection> {
         let weight = weight::of(body);
         if weight <= LIGHT_WEIGHT {
-            self.take(&self.budget.light_weight, weight + READS_WEIGHT)
+            let amount = weight + READS_WEIGHT;
+            self.take(&self.budget.light_weight, amount, self.deadline)
                 .await?;
         }
         Ok(weight <= LIGHT_WEIGHT)
     }
 
     pub async fn take_heavy_turn(&mut self) -> Result<(), Rejection> {
-        self.take(&self.budget.heavy_turns, 1).await
+        self.take(&self.budget.heavy_turns, 1, self.halfway).await
     }
 
-    async fn take(&mut self, shares: &'a Shares, amount: usize) -> Result<(), Rejection> {
-        let share = timeout_at(self.deadline, shares.take(&self.heading.namespace, amount));
+    async fn take(
+        &mut self,
+        shares: &'a Shares,
+        amount: usize,
+        by: Instant,
+    ) -> Result<(), Rejection> {
+        let share = timeout_at(by, shares.take(&self.heading.namespace, amount));
         self.shares.push(share.await.map_err(|_| Rejection::Busy)?);
         Ok(())
     }
@@ -146,7 +156,7 @@ impl<'a> Intake<'a> {
         let has_ended = self.fill(&mut body, chunks, FREE_BYTES).await?;
         self.heading = Heading::of(&body);
         if !has_ended {
-            self.take(&self.budget.bytes, most).await?;
+            self.take(&self.budget.bytes, most, self.halfway).await?;
             body.reserve_exact(most.saturating_sub(body.len()));
             if !self.fill(&mut body, chunks, MAX_BYTES).await? {
                 return Err(Rejection::TooLarge);
@@ -172,13 +182,9 @@ impl<'a> Intake<'a> {
             Ok(false)
         };
         let by = self.deadline.min(Instant::now() + READ_TIMEOUT);
-        // A body that only had to wait too long isn't at fault.
-        let late = if by == self.deadline && !self.shares.is_empty() {
-            Rejection::Busy
-        } else {
-            Rejection::Incomplete
-        };
-        timeout_at(by, fill).await.unwrap_or(Err(late))
+        timeout_at(by, fill)
+            .await
+            .map_err(|_| Rejection::Incomplete)?
     }
 }
 

@@ -89,10 +89,8 @@ async fn serve(state: Arc<State>, webhook: Webhook, request: Request) -> Respons
         kind: None,
         outcome: Outcome::Error,
     };
-    let mut intake = Intake::new(
-        &state.bodies,
-        tally.start + time_allowed(request.uri().query()),
-    );
+    let allowed = time_allowed(request.uri().query());
+    let mut intake = Intake::new(&state.bodies, tally.start, allowed);
     let answer = answer(&state, request, &mut intake, &mut tally).await;
     let mut response = answer.unwrap_or_else(|rejection| {
         let (_, reason) = rejection.classify();
@@ -196,11 +194,13 @@ fn refuse(rejection: &Rejection, heading: &Heading) -> Response {
         ..response::Response::of(&patch)
     };
     match (rejection, overloaded.encode(&heading.uid)) {
-        (Rejection::Busy | Rejection::TooLarge | Rejection::TooManyValues, Ok(encoded))
-            if heading.is_fluid_write() =>
-        {
-            json(encoded)
-        }
+        (
+            Rejection::Busy
+            | Rejection::Incomplete
+            | Rejection::TooLarge
+            | Rejection::TooManyValues,
+            Ok(encoded),
+        ) if heading.is_fluid_write() => json(encoded),
         _ => (rejection.classify().0, format!("{rejection}\n")).into_response(),
     }
 }

@@ -40,15 +40,17 @@ impl Hog {
 
     /// Promises `declared` bytes, and sends `sent` of them.
     fn stall(&self, declared: usize, sent: usize) -> impl Read + use<> {
+        self.stall_after(declared, &" ".repeat(sent))
+    }
+
+    fn stall_after(&self, declared: usize, start: &str) -> impl Read + use<> {
         let tls = ClientConnection::new(Arc::clone(&self.config), "localhost".try_into().unwrap())
             .unwrap();
         let mut stream = StreamOwned::new(tls, TcpStream::connect(&self.address).unwrap());
         let head = format!(
             "POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: {declared}\r\n\r\n"
         );
-        stream
-            .write_all((head + &" ".repeat(sent)).as_bytes())
-            .unwrap();
+        stream.write_all((head + start).as_bytes()).unwrap();
         stream
     }
 }
@@ -122,6 +124,24 @@ fn slow_bodies_time_out_and_hold_nobody_up() {
         hog.read_exact(&mut answer).is_ok() && answer.ends_with(b"408")
     }));
     assert_within_memory(&webhook);
+}
+
+#[test]
+fn a_write_that_waits_too_long_or_stalls_is_denied_rather_than_failed_open() {
+    let webhook = Standalone::of_scenario(&[]);
+    let heading = r#"{"request": {"uid": "1", "namespace": "hog", "operation": "CREATE",
+        "resource": {"group": "data.fluid.io", "resource": "datasets"}, "object": "#;
+    let (hog, start) = (Hog::of(&webhook), format!("{heading}{:20000}", ""));
+    // The first takes the namespace's whole share.
+    for mut caller in [(); 4].map(|()| hog.stall_after(8 << 20, &start)) {
+        let mut answer = String::new();
+        caller.read_to_string(&mut answer).ok();
+        assert_has(&answer, r#""allowed":false"#);
+        assert_has(&answer, r#""code":429"#);
+    }
+    for reason in ["incomplete", "busy"] {
+        assert!(webhook.server.metric("rejections_total", &[reason]) > 0);
+    }
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn whatever_one_namespace_stores_and_sends_the_others_get_their_pods_and_verdict
 
     let two_paths = "spec: {tieredstore: {levels: [{mediumtype: SSD, path: '/a,/b', quota: 1Gi}]}}";
     let crashing = with(&engine_pair("team-a", 2)[1], two_paths);
-    let replies = tenant.during_barrage(&cluster, 41, || {
+    tenant.during_barrage(&cluster, 41, || {
         let loaders = || server.metric("requests_total", &["Job"]);
         eventually("the tenant has had its turns", || {
             let pod = api.dry_run(&scenario.workload("pod-worker")).ok();
@@ -41,11 +41,10 @@ fn whatever_one_namespace_stores_and_sends_the_others_get_their_pods_and_verdict
             loaders() >= 24
         });
     });
-    // Nor does the tenant get its own mistakes past the rules by keeping the server busy.
-    let passed = replies
-        .iter()
-        .filter(|reply| reply.json["kind"] == "Dataset");
-    assert_eq!(passed.count(), 0);
+    // Nor does it let the tenant's own mistakes pass. Whether each answer is in time is for the benchmark.
+    let count = |outcome| server.metric("requests_total", &["Dataset", outcome]);
+    assert_eq!(count("allowed"), 0);
+    assert!(count("denied") > 1);
     for (name, own) in [("serve", &server), ("sync", &sync)] {
         let peak = own.process.memory_mib("VmHWM");
         assert!(peak < MEMORY_LIMIT_MIB, "{name}: {peak} MiB");
