@@ -2,6 +2,7 @@
 
 use std::{ffi::OsStr, path::Path, process::Command};
 
+use serde_json::Value;
 use testbed::{
     pki::Ca,
     process::{Folder, Process},
@@ -43,6 +44,22 @@ fn send(server: &Process, address: &str, body: &str, requests: u32) -> f64 {
     (server.cpu_seconds() - before) * 1e6 / f64::from(requests)
 }
 
+/// A `Value` sorts its keys, but the API server sends the objects last, and the server counts on that.
+fn as_sent(review: &Value) -> String {
+    let mut fields: Vec<_> = review["request"].as_object().unwrap().iter().collect();
+    fields.sort_by_key(|(name, _)| {
+        let last = ["userInfo", "object", "oldObject", "dryRun", "options"];
+        last.iter().position(|own| own == name)
+    });
+    let fields: Vec<_> = (fields.iter())
+        .map(|(name, value)| format!("\"{name}\":{value}"))
+        .collect();
+    let request = fields.join(",");
+    format!(
+        r#"{{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{{{request}}}}}"#
+    )
+}
+
 struct Subject {
     server: Server,
     body: String,
@@ -59,7 +76,7 @@ impl Subject {
             .args(["serve", "--listen=127.0.0.1:0", "--objects"]);
         Self {
             server: Server::spawn(command.arg(workload.write_objects(&folder))).ready(),
-            body: folder.write("review.json", workload.review.to_string()),
+            body: folder.write("review.json", as_sent(&workload.review)),
             _folder: folder,
         }
     }

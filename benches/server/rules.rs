@@ -53,6 +53,14 @@ fn compared(medians: [f64; 3], unit: &str) -> String {
     each.collect::<Vec<_>>().join("   ")
 }
 
+/// The install's `FlowSchema` takes just the webhook's requests.
+fn api_requests(cluster: &Cluster) -> u64 {
+    cluster.metric(
+        "apiserver_flowcontrol_dispatched_requests_total",
+        &["flow_schema=\"fluid-admission\""],
+    )
+}
+
 pub fn latency() {
     let cluster = Cluster::with_fluid().unwrap();
     let writes = NAMES.map(|subject| writes(&cluster, subject));
@@ -87,7 +95,7 @@ pub fn burst() {
     let cluster = Cluster::with_fluid().unwrap();
     cluster.api.create(&thin_profile()).ok();
     let subjects = Subjects::register(&cluster);
-    let mut seconds = [const { Vec::new() }; 3];
+    let (mut seconds, mut reads) = ([const { Vec::new() }; 3], [0; 3]);
     for round in 0..ROUNDS {
         // In rotation, because the API server slows as it fills.
         for subject in (0..3).map(|i| (i + round) % 3) {
@@ -101,11 +109,12 @@ pub fn burst() {
                     .this
                     .metric("requests_total", &["validate", "allowed"])
             };
-            let before = reviews();
+            let (before, reads_before) = (reviews(), api_requests(&cluster));
             let pause = || thread::sleep(Duration::from_millis(10));
             let (replies, took) = cluster.api.create_at_once(&objects, pause);
             assert!(replies.iter().all(Reply::is_ok));
             seconds[subject].push(took.as_secs_f64());
+            reads[subject] += api_requests(&cluster) - reads_before;
             assert_eq!(
                 reviews() - before,
                 if subject == 2 { BURST as u64 } else { 0 },
@@ -113,8 +122,14 @@ pub fn burst() {
             );
         }
     }
+    println!("each round, in seconds: {seconds:.1?}");
     let medians = seconds.map(|mut seconds| percentile(&mut seconds, 50));
     println!("{BURST} objects at once: {}", compared(medians, "s"));
+    println!(
+        "API requests in a round: {:?}; this webhook's CPU in all: {:.1} s",
+        reads.map(|reads| reads / ROUNDS as u64),
+        subjects.this.process.cpu_seconds()
+    );
 }
 
 pub fn idle() {
@@ -128,13 +143,7 @@ pub fn idle() {
             .collect::<Vec<_>>(),
     );
     let server = cluster.serve(binary(), &[]);
-    // The install's FlowSchema takes just the webhook's requests.
-    let requests = || {
-        cluster.metric(
-            "apiserver_flowcontrol_dispatched_requests_total",
-            &["flow_schema=\"fluid-admission\""],
-        )
-    };
+    let requests = || api_requests(&cluster);
     let before = requests();
     assert!(before > 0);
     thread::sleep(Duration::from_secs(SECONDS.into()));

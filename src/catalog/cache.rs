@@ -62,8 +62,8 @@ impl Cache {
         }
     }
 
-    pub fn count(&self, kind: Kind) -> usize {
-        self.index.count(kind)
+    pub fn count(&self, need: &Need) -> usize {
+        self.index.count(need)
     }
 
     pub fn health(&self, kind: Kind) -> Option<Health> {

@@ -85,7 +85,7 @@ impl Reader {
         })
     }
 
-    /// `stored` is about how many objects of the kind there are.
+    /// `stored` is about how many objects a list of the lane would have.
     pub async fn read(
         self: &Arc<Self>,
         need: &Need,

@@ -133,14 +133,15 @@ impl Source for Reads<'_> {
             start,
         ) = (self.watched, Instant::now());
         while cache.read().is_due(need) && start.elapsed() < DELIVERY {
-            sleep(Duration::from_millis(2)).await;
+            // Less and less often, because hundreds wait in a burst.
+            sleep(start.elapsed() / 4 + Duration::from_millis(1)).await;
         }
         let (delivered, stored) = {
             let cache = cache.read();
             let stored = if cache.is_partial(need) {
                 usize::MAX
             } else {
-                cache.count(need.kind)
+                cache.count(need)
             };
             (self.watched.cached(need, &cache), stored)
         };

@@ -114,8 +114,13 @@ impl Index {
         self.0.get(&kind)?.objects.get(key)
     }
 
-    pub fn count(&self, kind: Kind) -> usize {
-        self.0.get(&kind).map_or(0, |table| table.objects.len())
+    /// How many objects a list of the need's kind and namespace has.
+    pub fn count(&self, need: &Need) -> usize {
+        let first = Key::new(need.namespace.as_deref().unwrap_or_default(), "");
+        self.0.get(&need.kind).map_or(0, |table| {
+            let from_first = table.objects.range(first..);
+            from_first.take_while(|(key, _)| need.covers(key)).count()
+        })
     }
 
     /// In the order of their keys.
