@@ -1,15 +1,17 @@
 //! A runtime or a data operation whose Dataset doesn't exist.
 
+use std::collections::HashSet;
+
 use super::{
     Check::{Deletion, State},
     Checked, Context, Mode, Need, Rule, Venue, Which,
 };
 use crate::{
     fluid::{
-        Effect::Lacks, Kind, Problem, Timing, cache_runtime::CacheRuntime, dataset::Dataset,
+        Effect::Lacks, Key, Kind, Problem, Timing, cache_runtime::CacheRuntime, dataset::Dataset,
         kind::View, meta::Metadata, operation::DataOperation, runtime::Runtime,
     },
-    text::{list, quote},
+    text::{list, nearest, quote},
 };
 
 pub static RULE: Rule = Rule {
@@ -29,22 +31,10 @@ fn of_runtime(runtime: &Metadata, cx: &mut Context<'_>) -> Checked {
     if runtime.owners(Kind::Dataset).next().is_some() || !cx.is_missing(Kind::Dataset, &key)? {
         return Ok(());
     }
-    let mut unserved = Vec::new();
-    for dataset in cx.beside::<Dataset>(Kind::Dataset, &key)? {
-        if !dataset.is_bound()
-            && !dataset.is_reference()
-            && cx.runtime_kinds(&dataset.metadata.key())?.is_empty()
-        {
-            unserved.push(dataset);
-        }
-    }
-    let names = unserved
-        .iter()
-        .map(|dataset| dataset.metadata.name.as_str());
-    let fix = match crate::text::nearest(&key.name, names.clone()).or(names.clone().next()) {
+    let fix = match unserved_dataset(&key, cx)? {
         Some(name) => format!(
             "create it, or rename the runtime to {}, a Dataset that has none",
-            quote(name)
+            quote(&name)
         ),
         // Helm applies an AlluxioRuntime before its Dataset.
         None if matches!(cx.judge.venue, Venue::Admission) => return Ok(()),
@@ -56,6 +46,31 @@ fn of_runtime(runtime: &Metadata, cx: &mut Context<'_>) -> Checked {
     );
     cx.report(Problem::new("metadata.name", message).timed(Timing::UntilCreated(Kind::Dataset)));
     Ok(())
+}
+
+/// The Dataset without a runtime whose name is most like `key`'s.
+fn unserved_dataset(key: &Key, cx: &Context<'_>) -> Result<Option<String>, Need> {
+    let mut runtimes = Vec::new();
+    for kind in Kind::runtimes() {
+        runtimes.extend(
+            cx.judge
+                .facts
+                .objects(Need::one(kind, key, Which::Around))?,
+        );
+    }
+    let served: HashSet<_> = runtimes.iter().map(|own| &own.metadata().name).collect();
+    let datasets = cx.beside::<Dataset>(Kind::Dataset, key)?;
+    let mut names = (datasets.iter())
+        .filter(|own| {
+            !own.is_bound() && !own.is_reference() && !served.contains(&own.metadata.name)
+        })
+        .map(|own| own.metadata.name.as_str());
+    let Some(name) = nearest(&key.name, names.clone()).or_else(|| names.next()) else {
+        return Ok(None);
+    };
+    // A lookup by name waits for a runtime that was just admitted, so only the choice gets one.
+    let kinds = cx.runtime_kinds(&Key::new(&key.namespace, name))?;
+    Ok(kinds.is_empty().then(|| name.into()))
 }
 
 fn of_operation(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
