@@ -44,7 +44,7 @@ impl Cache {
         }
     }
 
-    pub fn is_partial(&self, need: &Need) -> bool {
+    fn is_partial(&self, need: &Need) -> bool {
         let mut pairs = self
             .partial
             .get(&need.kind)
@@ -62,8 +62,12 @@ impl Cache {
         }
     }
 
+    /// How many objects a list of the need's kind and namespace may have.
     pub fn count(&self, need: &Need) -> usize {
-        self.index.count(need)
+        if self.is_partial(need) {
+            return usize::MAX;
+        }
+        self.index.within(need).count()
     }
 
     pub fn health(&self, kind: Kind) -> Option<Health> {

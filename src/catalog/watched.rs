@@ -136,21 +136,14 @@ impl Source for Reads<'_> {
             // Less and less often, because hundreds wait in a burst.
             sleep(start.elapsed() / 4 + Duration::from_millis(1)).await;
         }
-        let (delivered, stored) = {
-            let cache = cache.read();
-            let stored = if cache.is_partial(need) {
-                usize::MAX
-            } else {
-                cache.count(need)
-            };
-            (self.watched.cached(need, &cache), stored)
-        };
+        let delivered = self.watched.cached(need, &cache.read());
         if let Some(delivered) = delivered {
             return Ok(delivered);
         }
         let found = if self.is_heavy {
             reader.read_alone(need, &self.room).await
         } else {
+            let stored = cache.read().count(need);
             reader.read(need, stored, &self.room).await
         };
         if !matches!(found, Err(Error::Heavy(_))) {

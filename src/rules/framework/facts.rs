@@ -114,13 +114,14 @@ impl Index {
         self.0.get(&kind)?.objects.get(key)
     }
 
-    /// How many objects a list of the need's kind and namespace has.
-    pub fn count(&self, need: &Need) -> usize {
+    /// Every object of the need's kind and namespace.
+    pub fn within(&self, need: &Need) -> impl Iterator<Item = &Object> {
         let first = Key::new(need.namespace.as_deref().unwrap_or_default(), "");
-        self.0.get(&need.kind).map_or(0, |table| {
-            let from_first = table.objects.range(first..);
-            from_first.take_while(|(key, _)| need.covers(key)).count()
-        })
+        let table = self.0.get(&need.kind);
+        let from_first = table.map(|table| table.objects.range(first..));
+        (from_first.into_iter().flatten())
+            .take_while(|(key, _)| need.covers(key))
+            .map(|(_, object)| object)
     }
 
     /// In the order of their keys.
@@ -164,8 +165,7 @@ impl Index {
                 .map(|(_, object)| object.clone())
                 .collect();
         }
-        let within = objects.range(first..).take_while(|(key, _)| is_within(key));
-        within.map(|(_, object)| object.clone()).collect()
+        self.within(need).cloned().collect()
     }
 }
 
