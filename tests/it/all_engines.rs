@@ -36,10 +36,10 @@ fn application(namespace: &str, claims: &[&str]) -> Value {
 
 #[test]
 fn every_pod_and_job_gets_its_own_teams_settings_and_keeps_fluids() {
-    for version in Recording::VERSIONS {
+    for (version, workloads) in [("v1.0.8", 29), ("a826600a", 25)] {
         let recording = Recording::of(version);
         let (cluster, _server) = or_skip!(start(&recording));
-        assert!(recording.workloads.len() >= 25);
+        assert_eq!(recording.workloads.len(), workloads);
         for workload in &recording.workloads {
             let (metadata, stored) = (&workload["metadata"], cluster.api.dry_run(workload).ok());
             let (before, after) = (pod_of(workload), pod_of(&stored));

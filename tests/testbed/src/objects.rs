@@ -168,8 +168,6 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub const VERSIONS: [&str; 2] = ["v1.0.8", "a826600a"];
-
     pub fn of(version: &str) -> Self {
         let lines = fixture(&format!("engines/{version}/reviews.jsonl"));
         let reviews: Vec<Value> = lines
