@@ -1,7 +1,7 @@
 # Puts the control plane's programs where the tests look for them.
 WITH_TOOLS = tools="$$(hack/tools.sh)" && KUBEBUILDER_ASSETS="$$tools" PATH="$${tools:+$$tools:}$$PATH"
 
-PREVIOUS_RELEASE = 5a9ee7e
+PREVIOUS_RELEASE = 8a739ea
 
 .PHONY: test test-quick test-upgrade previous lint demo bench manifests
 

@@ -51,7 +51,14 @@ rules:
   # For the label admission.fluid.io/mode.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list]
+    verbs: [get]
+  # To see whether a cron operation has a Job before its first run.
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  # To see whether a caller is a tenant's pod. Only metadata is asked for, but RBAC can't say so.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   - apiGroups: [apps]
     resources: [deployments]
     resourceNames: [alluxioruntime-controller, cacheruntime-controller, dataset-controller, efcruntime-controller, goosefsruntime-controller, jindoruntime-controller, juicefsruntime-controller, thinruntime-controller, vineyardruntime-controller]
@@ -181,11 +188,16 @@ spec:
             - --listen=0.0.0.0:8443
             - --drain=10s
             - --tls-secret=fluid-admission-ca
+            - --caller-namespaces=kube-system
             - --admin-listen=0.0.0.0:8080
             - --log-format=json
             - --log-level=info
             - --fluid-version=auto
             - --fluid-namespace=fluid-system
+            - --all-engines
+          env:
+            - name: FLUID_ADMISSION_MEMORY_LIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
           ports:
             - {name: webhook, containerPort: 8443, protocol: TCP}
             - {name: metrics, containerPort: 8080, protocol: TCP}
@@ -290,11 +302,104 @@ webhooks:
           object.spec.?template.spec.orValue(object.spec).?containers.orValue([]).exists(container,
             container.?name.orValue('') == 'dataloader' &&
             container.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'FLUID_DATALOAD_DATA_PATH'))
-  - name: repairs.admission.fluid.io
+  - name: engines.admission.fluid.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    reinvocationPolicy: Never
+    rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}]
+    objectSelector:
+      matchExpressions:
+        - {key: role, operator: In, values: ["alluxio-master","alluxio-worker","alluxio-fuse","efc-master","efc-worker","efc-fuse","goosefs-master","goosefs-worker","goosefs-fuse","jindofs-master","jindofs-worker","jindofs-fuse","juicefs-master","juicefs-worker","juicefs-fuse","thin-master","thin-worker","thin-fuse","vineyard-master","vineyard-worker","vineyard-fuse"]}
+        - {key: release, operator: Exists}
+        - {key: chart, operator: Exists}
+  - name: references.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    reinvocationPolicy: Never
+    rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}]
+    objectSelector:
+      matchExpressions:
+        - {key: cacheruntime.fluid.io/name, operator: Exists}
+        - {key: cacheruntime.fluid.io/component-name, operator: Exists}
+        - {key: statefulset.kubernetes.io/pod-name, operator: DoesNotExist}
+    matchConditions:
+      - name: copies-a-client
+        expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.name.endsWith('-fuse'))
+  # An operation's podMetadata can change the values of these labels, but can't remove them.
+  - name: operations.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    reinvocationPolicy: Never
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: targetDataset, operator: Exists}
+        - {key: release, operator: Exists}
+        - {key: role, operator: Exists}
+  - name: migration-workers.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    reinvocationPolicy: Never
+    rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}]
+    objectSelector:
+      matchExpressions:
+        - {key: fluid.io/operation, operator: Exists}
+        - {key: targetDataset, operator: DoesNotExist}
+  # Fluid's own webhook replaces the claims. Its configuration's name sorts after this one's, so it is called later.
+  - name: sidecars.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    reinvocationPolicy: Never
+    rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}]
+    objectSelector:
+      matchLabels: {serverless.fluid.io/inject: "true"}
+  - name: repairs.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
       service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /mutate}
@@ -313,7 +418,8 @@ webhooks:
       # One condition, because each costs the API server a conversion of the object.
       - name: may-need-a-repair
         expression: >-
-          (request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)) &&
+          (request.operation == 'CREATE' || object.?spec != oldObject.?spec &&
+            !has(oldObject.metadata.deletionTimestamp) && !request.userInfo.username.matches('^system:serviceaccount:fluid-system:(alluxioruntime-controller|cacheruntime-controller|dataset-controller|efcruntime-controller|goosefsruntime-controller|jindoruntime-controller|juicefsruntime-controller|thinruntime-controller|vineyardruntime-controller)$')) &&
           (request.resource.resource == 'cacheruntimes' ||
             [object.?spec.?dataset, object.?spec.?from.?dataset, object.?spec.?to.?dataset].exists(dataset,
               dataset.hasValue() && dataset.value().?namespace.orValue('') == ''))
@@ -332,7 +438,7 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
-    failurePolicy: Ignore
+    failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
       service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
@@ -346,23 +452,121 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
         scope: "*"
+    matchConditions:
+      - name: must-be-judged
+        expression: >-
+          request.operation == 'CREATE' ||
+          !request.userInfo.username.matches('^system:serviceaccount:fluid-system:(alluxioruntime-controller|cacheruntime-controller|dataset-controller|efcruntime-controller|goosefsruntime-controller|jindoruntime-controller|juicefsruntime-controller|thinruntime-controller|vineyardruntime-controller)$') && (
+            object.metadata.generation != oldObject.metadata.generation ||
+            object.metadata.?annotations != oldObject.metadata.?annotations &&
+            [object, oldObject].exists(version, version.metadata.?annotations.orValue({}).exists(key,
+              (key.startsWith('admission.fluid.io/') || key == 'pvc.fluid.io/resources.requests.storage') &&
+              object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))) ||
+          !(request.resource.resource in ['datasets', 'cacheruntimeclasses', 'thinruntimeprofiles']) && (
+            (!has(oldObject.metadata.deletionTimestamp) || request.resource.resource == 'thinruntimes') &&
+            object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences &&
+            object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Dataset' &&
+              !oldObject.metadata.?ownerReferences.orValue([]).exists(old, old.kind == 'Dataset' && old.uid == owner.uid)) ||
+            !has(oldObject.metadata.deletionTimestamp) &&
+            !oldObject.metadata.?finalizers.orValue([]).exists(finalizer, finalizer.contains('-controller-finalizer')) && (
+              object.metadata.?finalizers.orValue([]).exists(finalizer, finalizer.contains('-controller-finalizer')) ||
+              object.metadata.?labels[?'fluid.io/dataset-id'].hasValue() && !oldObject.metadata.?labels[?'fluid.io/dataset-id'].hasValue()))
+  # The other writes can't harm Fluid, and must go through while the webhook is down.
+  - name: warnings.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    objectSelector: {}
+    rules:
+      - operations: [UPDATE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
+        scope: "*"
       - operations: [DELETE]
         apiGroups: [data.fluid.io]
         apiVersions: [v1alpha1]
         resources: [cacheruntimeclasses, thinruntimeprofiles, thinruntimes]
         scope: "*"
     matchConditions:
-      # Of the objects that are being deleted, only a ThinRuntime can be updated wrongly.
-      - name: may-break-a-rule
+      - name: may-draw-a-warning
         expression: >-
-          request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp) ||
-          request.resource.resource == 'thinruntimes'
+          request.operation == 'DELETE' ||
+          !has(oldObject.metadata.deletionTimestamp) && !request.userInfo.username.matches('^system:serviceaccount:fluid-system:(alluxioruntime-controller|cacheruntime-controller|dataset-controller|efcruntime-controller|goosefsruntime-controller|jindoruntime-controller|juicefsruntime-controller|thinruntime-controller|vineyardruntime-controller)$') && !(
+          !request.userInfo.username.matches('^system:serviceaccount:fluid-system:(alluxioruntime-controller|cacheruntime-controller|dataset-controller|efcruntime-controller|goosefsruntime-controller|jindoruntime-controller|juicefsruntime-controller|thinruntime-controller|vineyardruntime-controller)$') && (
+            object.metadata.generation != oldObject.metadata.generation ||
+            object.metadata.?annotations != oldObject.metadata.?annotations &&
+            [object, oldObject].exists(version, version.metadata.?annotations.orValue({}).exists(key,
+              (key.startsWith('admission.fluid.io/') || key == 'pvc.fluid.io/resources.requests.storage') &&
+              object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))) ||
+          !(request.resource.resource in ['datasets', 'cacheruntimeclasses', 'thinruntimeprofiles']) && (
+            (!has(oldObject.metadata.deletionTimestamp) || request.resource.resource == 'thinruntimes') &&
+            object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences &&
+            object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Dataset' &&
+              !oldObject.metadata.?ownerReferences.orValue([]).exists(old, old.kind == 'Dataset' && old.uid == owner.uid)) ||
+            !has(oldObject.metadata.deletionTimestamp) &&
+            !oldObject.metadata.?finalizers.orValue([]).exists(finalizer, finalizer.contains('-controller-finalizer')) && (
+              object.metadata.?finalizers.orValue([]).exists(finalizer, finalizer.contains('-controller-finalizer')) ||
+              object.metadata.?labels[?'fluid.io/dataset-id'].hasValue() && !oldObject.metadata.?labels[?'fluid.io/dataset-id'].hasValue())))
+  # A Job that someone makes from a cron operation's CronJob. Before the first run, it crashes Fluid.
+  - name: manual-runs.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    objectSelector:
+      matchExpressions:
+        - {key: cronjob, operator: Exists}
+        - {key: targetDataset, operator: Exists}
+        - {key: release, operator: Exists}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs], scope: Namespaced}
+    matchConditions:
+      # A controller manager that has another user's name is known by its annotation. A backup tool
+      # copies that annotation, but runs as a ServiceAccount.
+      - name: is-not-scheduled
+        expression: >-
+          request.operation == 'UPDATE' ?
+            object.metadata.?labels.?cronjob.hasValue() &&
+            object.metadata.?labels.?cronjob != oldObject.metadata.?labels.?cronjob :
+          !(request.userInfo.username in ['system:serviceaccount:kube-system:cronjob-controller', 'system:kube-controller-manager'] ||
+            !request.userInfo.username.startsWith('system:serviceaccount:') &&
+            'batch.kubernetes.io/cronjob-scheduled-timestamp' in object.metadata.?annotations.orValue({}))
+  # The same crash, where an earlier CronJob has left its Jobs behind.
+  - name: cronjobs.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    objectSelector:
+      matchLabels: {fluid.io/jobPolicy: cron}
+    rules:
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], scope: Namespaced}
   # Fluid's last step before a DataMigrate starts. It is held while the copy would crash the controller.
   - name: migrations.admission.fluid.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
-    failurePolicy: Ignore
+    failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
       service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
@@ -397,6 +601,7 @@ spec:
           serviceAccount: {name: fluid-admission, namespace: "fluid-admission"}
       resourceRules:
         - {verbs: [get, list, watch], apiGroups: [data.fluid.io], resources: ["*"], clusterScope: true, namespaces: ["*"]}
+        - {verbs: [get, list], apiGroups: ["", batch], resources: [namespaces, pods, cronjobs, jobs], clusterScope: true, namespaces: ["*"]}
 ---
 # The right to patch a webhook configuration is the right to intercept any write in the cluster.
 apiVersion: admissionregistration.k8s.io/v1

@@ -68,8 +68,7 @@ fn main() -> ExitCode {
         .nth(2)
         .unwrap()
         .join("fluid-admission");
-    let server = cluster.serve(&binary, &["--all-engines"]);
-    cluster.apply_chart("patches: {allEngines: true}");
+    let server = cluster.serve(&binary, &[]);
     eventually("every engine's pods are patched", || {
         cluster
             .api

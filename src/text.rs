@@ -1,6 +1,8 @@
 //! Users' text inside messages.
 
-use std::fmt::Display;
+use std::{cell::LazyCell, fmt::Display};
+
+use rapidfuzz::distance::osa;
 
 /// Long enough to show any valid label value or volume name whole.
 const QUOTE_CHARS: usize = 63;
@@ -47,23 +49,23 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 
 /// The candidate that `name` most looks like a slip for.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    /// No object or field has a longer name, and comparing takes quadratic time.
+    /// No object or field has a longer name.
     const LONGEST: usize = 253;
     let name = Some(name)
         .filter(|name| name.len() <= LONGEST)?
         .to_lowercase();
     let allowed = (name.len() / 4).clamp(1, 3);
+    // It compares 64 characters at a time. One at a time, long names would take a millisecond each.
+    let comparator = LazyCell::new(|| osa::BatchComparator::new(name.chars()));
+    let within = osa::Args::default().score_cutoff(allowed);
     let close = candidates
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&name, &candidate.to_lowercase()),
-                candidate,
-            )
+        .filter_map(|candidate| {
+            let distance = comparator.distance_with_args(candidate.to_lowercase().chars(), &within);
+            Some((distance?, candidate))
         });
-    let (distance, candidate) = close.min()?;
-    (distance <= allowed).then_some(candidate)
+    Some(close.min()?.1)
 }
 
 #[cfg(test)]
@@ -75,6 +77,17 @@ mod tests {
         assert_eq!(quote("a\n\"b\"\u{1b}"), r#""a\n\"b\"\u{1b}""#);
         assert_eq!(quote(&"é".repeat(63)), format!("\"{}\"", "é".repeat(63)));
         assert_eq!(quote(&"é".repeat(64)), format!("\"{}...\"", "é".repeat(63)));
+    }
+
+    #[test]
+    fn a_slip_is_found_anywhere_in_a_long_name() {
+        let long = "abcdefghij".repeat(25);
+        let (slipped, far) = (
+            format!("BA{}x", long.split_at(2).1),
+            format!("wxyz{}", long.split_at(4).1),
+        );
+        assert_eq!(nearest(&slipped, [&*far, &long, "ab"]), Some(&*long));
+        assert_eq!(nearest(&long, [&*far]), None);
     }
 
     #[test]

@@ -69,7 +69,7 @@ struct Subject {
 impl Subject {
     fn start(workload: &Workload, mut command: Command) -> Self {
         let folder = Folder::default();
-        // The previous release would refuse a flag that it doesn't know.
+        // It is off by default in the previous release.
         command.env("FLUID_ADMISSION_ALL_ENGINES", "true");
         command
             .current_dir(folder.path())

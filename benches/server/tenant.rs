@@ -42,8 +42,7 @@ pub fn latency() {
     };
     add_namespace(&cluster, "team-a", "this");
     measure("quiet");
-    // The previous release would run out of memory.
-    for subject in [NAMES[0], NAMES[2]] {
+    for subject in NAMES {
         for namespace in ["team-a", "hog"] {
             add_namespace(&cluster, namespace, subject);
         }

@@ -17,7 +17,8 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
-# From docs/performance.md. There is no CPU limit, because throttling would delay pod creation.
+# From docs/performance.md. There is no CPU limit, because throttling would delay pod creation. The
+# cache takes at most a third of the memory limit.
 resources:
   requests: {cpu: 50m, memory: 96Mi}
   limits: {memory: 256Mi}
@@ -57,8 +58,9 @@ namespaceSelector:
 failurePolicy:
   # A missed patch can't be added later, and controllers retry.
   pods: Fail
-  # Rules and repairs.
-  rules: Ignore
+  # New specs, edits of a spec, and Fluid's set-up. With Ignore, one that the webhook couldn't judge is
+  # stored, even if it crashes Fluid. Deletions, scaling and Fluid's upkeep never wait for the webhook.
+  rules: Fail
   # The pods that patches.allEngines adds. An outage must not block a mount that worked before.
   otherPods: Ignore
 timeoutSeconds: 10
@@ -66,12 +68,13 @@ timeoutSeconds: 10
 fluid:
   # auto, any, or a version such as "1.0.8" or "1.1". See docs/versions.md.
   version: auto
+  # Where Fluid's controllers run. Their writes are told from users' by their ServiceAccounts.
   namespace: fluid-system
 
 patches:
   # Gives a runtime's labels, annotations and pull secrets to the pods of every engine, not only to
   # those of a CacheRuntime. See docs/patches.md.
-  allEngines: false
+  allEngines: true
 
 # Rule id to deny, warn or off. The id all sets every rule. See docs/rules.md.
 rules: {}
@@ -95,6 +98,11 @@ tls:
     # A ConfigMap with the CA of the API server's client certificate. Other callers are then refused.
     configMap: ""
     key: ca.crt
+
+callers:
+  # Without tls.clientCA, the webhook refuses calls from pods, except those on the host's network and
+  # those in these namespaces. On GKE and AKS the API server calls through pods in kube-system.
+  namespaces: [kube-system]
 
 networkPolicy:
   enabled: false

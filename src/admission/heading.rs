@@ -1,4 +1,4 @@
-//! What a review says before its object. That is enough to queue it, and to turn it away.
+//! A review's namespace, from its first bytes. That says whose share the rest is charged to.
 
 use std::fmt;
 
@@ -7,39 +7,21 @@ use serde::{
     de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor},
 };
 
-use super::{
-    request::{GroupKind, Operation},
-    workload::Text,
-};
-use crate::fluid::GROUP;
+use super::workload::Text;
 
-/// Whatever the first bytes don't have is empty.
-#[derive(Default)]
-pub struct Heading {
-    pub uid: String,
-    pub namespace: String,
-    is_fluid: bool,
-    is_write: bool,
+/// `start` may end anywhere. The API server sends the namespace before the user and the object.
+pub fn namespace(start: &[u8]) -> String {
+    let mut namespace = String::new();
+    // It always ends in an error, since that is the only way to stop early.
+    Search(&mut namespace)
+        .deserialize(&mut serde_json::Deserializer::from_slice(start))
+        .ok();
+    namespace
 }
 
-impl Heading {
-    /// `start` may end anywhere.
-    pub fn of(start: &[u8]) -> Self {
-        let mut heading = Self::default();
-        // It always ends in an error: at the object, or where the bytes do.
-        (&mut heading)
-            .deserialize(&mut serde_json::Deserializer::from_slice(start))
-            .ok();
-        heading
-    }
+struct Search<'a>(&'a mut String);
 
-    /// Whether it creates or updates one of Fluid's objects, and can be answered.
-    pub fn is_fluid_write(&self) -> bool {
-        self.is_fluid && self.is_write && !self.uid.is_empty()
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for &mut Heading {
+impl<'de> DeserializeSeed<'de> for Search<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
@@ -47,7 +29,7 @@ impl<'de> DeserializeSeed<'de> for &mut Heading {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Heading {
+impl<'de> Visitor<'de> for Search<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -55,21 +37,17 @@ impl<'de> Visitor<'de> for &mut Heading {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        let mut is_request = false;
         while let Some(name) = fields.next_key::<Text<'_>>()? {
             match &*name {
-                "request" => fields.next_value_seed(&mut *self)?,
-                "uid" => (self.uid, is_request) = (fields.next_value()?, true),
-                "namespace" => self.namespace = fields.next_value()?,
-                "resource" => self.is_fluid = fields.next_value::<GroupKind<'_>>()?.group == GROUP,
-                "operation" => {
-                    self.is_write =
-                        matches!(fields.next_value()?, Operation::Create | Operation::Update);
+                "request" => return fields.next_value_seed(self),
+                "namespace" => {
+                    *self.0 = fields.next_value()?;
+                    break;
                 }
-                "userInfo" | "object" if is_request => return Err(A::Error::custom("")),
+                "userInfo" => break,
                 _ => drop(fields.next_value::<IgnoredAny>()?),
             }
         }
-        Ok(())
+        Err(A::Error::custom(""))
     }
 }

@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::{fluid::Kind, text};
+use crate::{fluid::Kind, k8s::size::count_values, text};
+
+/// More than two objects of etcd's 1.5 MiB can have, at two bytes a value.
+const MAX_VALUES: usize = 1_600_000;
 
 /// `O` is the view taken of the object: [`RawValue`] suits any kind.
 #[derive(Debug, Deserialize)]
@@ -31,9 +34,9 @@ pub struct Request<'a, O = &'a RawValue> {
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct GroupKind<'a> {
+struct GroupKind<'a> {
     #[serde(borrow, default)]
-    pub group: Cow<'a, str>,
+    group: Cow<'a, str>,
     #[serde(borrow, default)]
     kind: Cow<'a, str>,
 }
@@ -60,6 +63,8 @@ pub enum Malformed {
     Encoding,
     #[error("the body is not a valid AdmissionReview: {0}")]
     Json(String),
+    #[error("the body has more than the limit of {MAX_VALUES} JSON values")]
+    TooManyValues,
     #[error("the AdmissionReview has no request")]
     NoRequest,
     #[error("the request has no object")]
@@ -80,6 +85,9 @@ impl<'a, O: Deserialize<'a>> Request<'a, O> {
         #[derive(Deserialize)]
         struct Review<R> {
             request: Option<R>,
+        }
+        if review.len() > 2 * MAX_VALUES && count_values(review) > MAX_VALUES {
+            return Err(Malformed::TooManyValues);
         }
         let review: Review<Self> = serde_json::from_str(review)?;
         review.request.ok_or(Malformed::NoRequest)

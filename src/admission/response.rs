@@ -15,19 +15,12 @@ const USUAL_BYTES: usize = 8192;
 
 #[derive(Debug)]
 pub struct Response<'a> {
-    pub denial: Option<Denial>,
+    pub denial: Option<String>,
     pub patch: &'a Patch,
     pub warnings: Vec<String>,
     /// How many more the rules have found, and not kept.
     pub warnings_left_out: usize,
     pub audit: Audit,
-}
-
-#[derive(Debug)]
-pub enum Denial {
-    Forbidden(String),
-    /// The same write may pass later.
-    Overloaded(String),
 }
 
 /// Goes to the cluster's audit log, under the webhook's name.
@@ -76,17 +69,7 @@ struct Status<'a> {
     message: &'a str,
 }
 
-impl<'a> Response<'a> {
-    pub fn of(patch: &'a Patch) -> Self {
-        Self {
-            denial: None,
-            patch,
-            warnings: Vec::new(),
-            warnings_left_out: 0,
-            audit: Audit::default(),
-        }
-    }
-
+impl Response<'_> {
     pub fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
         let patch = if self.patch.is_empty() || self.denial.is_some() {
             None
@@ -96,16 +79,10 @@ impl<'a> Response<'a> {
         let response = Wire {
             uid,
             allowed: self.denial.is_none(),
-            status: self.denial.as_ref().map(|denial| {
-                let (code, reason, message) = match denial {
-                    Denial::Forbidden(message) => (403, "Forbidden", message),
-                    Denial::Overloaded(message) => (429, "TooManyRequests", message),
-                };
-                Status {
-                    code,
-                    reason,
-                    message,
-                }
+            status: self.denial.as_deref().map(|message| Status {
+                code: 403,
+                reason: "Forbidden",
+                message,
             }),
             patch_type: patch.as_ref().map(|_| "JSONPatch"),
             patch,

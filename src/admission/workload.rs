@@ -3,14 +3,15 @@
 
 use std::{
     borrow::{Borrow, Cow},
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     ops::Deref,
 };
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
 use super::request::{Malformed, Request};
 use crate::k8s::{
+    affinity::{Affinity, PodSelector},
     opaque::Opaque,
     pod::{Container, Named, Reference, nullable},
     pod_metadata::Section,
@@ -77,19 +78,8 @@ pub struct Contents {
     node_selector: Opaque,
     node_name: Opaque,
     affinity: Option<Affinity>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Affinity {
-    node_affinity: Option<NodeAffinity>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct NodeAffinity {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    required: Option<IgnoredAny>,
+    #[serde(deserialize_with = "nullable")]
+    topology_spread_constraints: Vec<PodSelector>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -128,12 +118,12 @@ impl Borrow<str> for Text<'_> {
     }
 }
 
-impl Workload<'_> {
+impl<'a> Workload<'a> {
     /// A DaemonSet's pod has only the prefix of its name yet.
-    pub fn name(&self) -> &str {
+    pub fn name(&self) -> Cow<'a, str> {
         let metadata = self.metadata.as_ref();
-        let name = metadata.and_then(|m| m.name.as_deref().or(m.generate_name.as_deref()));
-        name.unwrap_or_default()
+        let name = metadata.and_then(|m| m.name.as_ref().or(m.generate_name.as_ref()));
+        name.map(|name| name.0.clone()).unwrap_or_default()
     }
 }
 
@@ -158,17 +148,24 @@ impl<'a> Metadata<'a> {
 impl Contents {
     /// Whether the pod restricts the nodes that it may run on.
     pub fn chooses_nodes(&self) -> bool {
-        let affinity = self
-            .affinity
-            .as_ref()
-            .and_then(|a| a.node_affinity.as_ref());
-        affinity.is_some_and(|affinity| affinity.required.is_some())
+        self.affinity.as_ref().is_some_and(Affinity::requires_nodes)
             || !matches!(self.node_selector.text(), "null" | "{}")
             || !self.node_name.is_unset()
     }
+
+    pub fn forbidden_labels(&self) -> HashSet<String> {
+        let selectors = self.affinity.iter().flat_map(Affinity::pod_selectors);
+        let selectors = selectors.chain(&self.topology_spread_constraints);
+        selectors.flat_map(PodSelector::forbidden_labels).collect()
+    }
 }
 
-impl Json<'_> {
+impl<'a> Json<'a> {
+    pub fn text(self) -> &'a str {
+        let (Self::Object(text) | Self::Review(text)) = self;
+        text
+    }
+
     /// The second pass over a pod.
     pub fn contents(self) -> Result<Contents, Malformed> {
         #[derive(Deserialize)]

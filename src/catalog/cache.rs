@@ -45,12 +45,19 @@ impl Cache {
     }
 
     fn is_partial(&self, need: &Need) -> bool {
-        let mut pairs = self
-            .partial
-            .get(&need.kind)
-            .zip(need.namespace.as_ref())
-            .into_iter();
-        pairs.any(|(partial, namespace)| partial.contains(namespace))
+        let partial = self.partial.get(&need.kind);
+        partial.is_some_and(|partial| match &need.namespace {
+            Some(namespace) => partial.contains(namespace),
+            None => !partial.is_empty(),
+        })
+    }
+
+    /// For a list across namespaces: what is kept of it, and the namespaces that may have more.
+    pub fn find_part(&self, need: &Need) -> Option<(Vec<Object>, Vec<String>)> {
+        let is_current = self.health(need.kind) == Some(Health::Current);
+        let partial = self.partial.get(&need.kind);
+        let partial = partial.filter(|_| is_current && need.namespace.is_none())?;
+        Some((self.index.select(need), partial.iter().cloned().collect()))
     }
 
     pub fn set_partial(&mut self, kind: Kind, namespace: &str, is_partial: bool) {
@@ -64,7 +71,7 @@ impl Cache {
 
     /// How many objects a list of the need's kind and namespace may have.
     pub fn count(&self, need: &Need) -> usize {
-        if self.is_partial(need) {
+        if self.is_partial(need) || !need.kind.is_fluid() {
             return usize::MAX;
         }
         self.index.within(need).count()
@@ -96,10 +103,9 @@ impl Cache {
     }
 
     /// Makes the next reviews wait a moment for an object whose creation has been admitted.
-    pub fn expect(&mut self, object: &Object) {
+    pub fn expect(&mut self, id: (Kind, Key), link: Option<Key>) {
         self.due.retain(|_, (since, _)| since.elapsed() < DELIVERY);
-        self.due
-            .insert(object.metadata().id(), (Instant::now(), object.link()));
+        self.due.insert(id, (Instant::now(), link));
     }
 
     /// Whether the answer to `need` is about to change.
@@ -164,8 +170,8 @@ mod tests {
         let mut cache = Cache::default();
         cache.set_health(Kind::Dataset, Health::Current);
         let [stored, refused] = ["stored", "refused"].map(|name| need(name, Which::Known));
-        cache.expect(&dataset("stored"));
-        cache.expect(&dataset("refused"));
+        cache.expect(dataset("stored").metadata().id(), None);
+        cache.expect(dataset("refused").metadata().id(), None);
         cache.put(&dataset("stored"));
         assert!(!cache.is_due(&stored) && cache.is_due(&refused));
         assert_eq!(cache.find(&refused), Some(vec![]));

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
-use super::{Snapshot, Source};
+use super::Snapshot;
 use crate::{
     cluster::{Api, Cause, Selection, Update, Watch},
     fluid::{
@@ -34,7 +34,8 @@ pub async fn discover(cluster: &Snapshot, policy: &mut Policy) {
     let need = Need::within(Kind::MutatingWebhookConfiguration, None, Which::All);
     let found = cluster.fetch(&need).await.unwrap_or_default();
     let mut registrations = found.iter().filter_map(Registration::of);
-    policy.patches_all_engines |= registrations.any(|own| own.has_all_engines());
+    let installed = registrations.find(|registration| registration.is_ours());
+    policy.all_engines = (policy.all_engines).or(installed.map(|ours| ours.has_all_engines()));
 }
 
 /// A policy that follows Fluid's upgrades.

@@ -1,37 +1,34 @@
-//! Keeps a copy of a collection in step with its watch, within each namespace's share of memory.
+//! Keeps a copy of a collection in step with its watch, within the process's memory.
 
-use std::{
-    collections::{HashMap, HashSet},
-    convert::Infallible,
-    mem,
-};
+use std::convert::Infallible;
 
 use parking_lot::Mutex;
 use tracing::{info, warn};
 
+pub use super::ledger::{Feed, Ledger};
 use crate::{
     cluster::{self, Cause, Update, Watch},
-    fluid::{Key, Kind},
+    fluid::Key,
     telemetry::metrics::WatchMetrics,
 };
 
-/// What one namespace's objects may weigh together, over all kinds.
-const NAMESPACE_WEIGHT: usize = 48 << 20;
-/// What it takes just to know of an object.
-const ENTRY_WEIGHT: usize = 256;
-
-/// Where a watch's objects go.
+/// Where the objects of a process's watches go.
 pub trait Mirror {
-    /// Keeps what it needs of the object, and returns the weight of that. If that would be more than
-    /// `room`, it returns `None` instead.
-    fn put(&mut self, key: &Key, json: &str, room: usize) -> Option<usize>;
+    type Kept;
 
-    fn remove(&mut self, key: &Key);
+    fn ledger(&self) -> &Mutex<Ledger>;
 
-    /// Says whether any of the namespace's objects have been left out.
-    fn set_partial(&mut self, _namespace: &str, _is_partial: bool) {}
+    /// What it needs of an object, and the bytes that this takes. `None` if that is too much to keep.
+    fn read(&self, feed: Feed, json: &str) -> Option<(Self::Kept, usize)>;
 
-    fn set_health(&mut self, health: Health);
+    fn put(&self, feed: Feed, key: &Key, kept: Self::Kept);
+
+    fn remove(&self, feed: Feed, key: &Key);
+
+    /// Says whether any of the feed's objects in the namespace have been left out.
+    fn set_partial(&self, feed: Feed, namespace: &str, is_partial: bool);
+
+    fn set_health(&self, feed: Feed, health: Health);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,67 +39,34 @@ pub enum Health {
     Stale,
 }
 
-/// The weight that each namespace has in the mirrors of one process.
-#[derive(Default)]
-pub struct Budget(Mutex<HashMap<String, usize>>);
-
-impl Budget {
-    /// Only administrators write what has no namespace.
-    fn room(&self, namespace: &str) -> usize {
-        match self.0.lock().get(namespace) {
-            _ if namespace.is_empty() => usize::MAX,
-            used => NAMESPACE_WEIGHT.saturating_sub(used.copied().unwrap_or_default()),
-        }
-    }
-
-    fn change(&self, namespace: &str, from: usize, to: usize) {
-        let mut used = self.0.lock();
-        match (used.remove(namespace).unwrap_or_default() + to).saturating_sub(from) {
-            0 => None,
-            now => used.insert(namespace.into(), now),
-        };
-    }
-}
-
 pub async fn follow(
     watch: Watch<'_>,
-    budget: &Budget,
+    feed: Feed,
     metrics: WatchMetrics,
-    mirror: impl Mirror,
+    mirror: &impl Mirror,
 ) -> Infallible {
     // `rate()` misses the first increase of a series that didn't exist before it.
     for cause in Cause::ALL {
         metrics.errors(explain(cause).0);
     }
-    let mut follower = Follower::new(watch.selection.kind, budget, metrics, mirror);
+    let mut follower = Follower::new(feed, metrics, mirror);
     watch.follow(|update| follower.apply(update)).await
 }
 
 struct Follower<'a, M> {
-    kind: Kind,
-    mirror: M,
-    budget: &'a Budget,
+    feed: Feed,
+    mirror: &'a M,
     metrics: WatchMetrics,
-    /// The weight of each object in the mirror.
-    kept: HashMap<Key, usize>,
-    /// How many objects of each namespace aren't. Their names would take room too.
-    left_out: HashMap<String, usize>,
-    /// During a list, the kept objects that it hasn't had yet.
-    unlisted: HashSet<Key>,
     /// What was last logged of the watch.
     state: Option<Result<(), Cause>>,
 }
 
 impl<'a, M: Mirror> Follower<'a, M> {
-    fn new(kind: Kind, budget: &'a Budget, metrics: WatchMetrics, mirror: M) -> Self {
+    fn new(feed: Feed, metrics: WatchMetrics, mirror: &'a M) -> Self {
         Self {
-            kind,
+            feed,
             mirror,
-            budget,
             metrics,
-            kept: HashMap::new(),
-            left_out: HashMap::new(),
-            unlisted: HashSet::new(),
             state: None,
         }
     }
@@ -111,106 +75,96 @@ impl<'a, M: Mirror> Follower<'a, M> {
         match update {
             Update::Listing => self.begin_list(),
             Update::Listed => self.finish_list(),
-            Update::Added(key, json) => {
-                self.unlisted.remove(&key);
-                self.put(key, json);
-            }
-            Update::Modified(key, json) => {
-                self.uncount(&key);
-                self.put(key, json);
-            }
-            Update::Deleted(key) => {
-                self.uncount(&key);
-                self.remove(&key);
-            }
+            Update::Added(key, json) => self.put(&key, json, false),
+            Update::Modified(key, json) => self.put(&key, json, true),
+            Update::Deleted(key) => self.remove(&key, true),
             Update::Current => self.recover(),
             Update::Broken(error) => self.fail(error),
         }
-        self.metrics.set_size(self.kept.len());
+        self.metrics.set_size(self.count());
+    }
+
+    fn count(&self) -> usize {
+        self.mirror.ledger().lock().count(self.feed)
     }
 
     /// A list updates the objects in place, so that memory doesn't double.
-    fn begin_list(&mut self) {
-        self.unlisted = self.kept.keys().cloned().collect();
-        for namespace in mem::take(&mut self.left_out).keys() {
-            self.mirror.set_partial(namespace, false);
+    fn begin_list(&self) {
+        let mut ledger = self.mirror.ledger().lock();
+        for namespace in ledger.begin_list(self.feed) {
+            self.mirror.set_partial(self.feed, &namespace, false);
         }
     }
 
-    fn finish_list(&mut self) {
-        for key in mem::take(&mut self.unlisted) {
-            self.remove(&key);
+    fn finish_list(&self) {
+        let gone = self.mirror.ledger().lock().unlisted(self.feed);
+        for key in gone {
+            self.remove(&key, false);
         }
     }
 
-    fn put(&mut self, key: Key, json: &str) {
-        let old = self.kept.get(&key).copied().unwrap_or_default();
-        let room = self
-            .budget
-            .room(&key.namespace)
-            .saturating_add(old)
-            .checked_sub(ENTRY_WEIGHT);
-        let weight = room.and_then(|room| self.mirror.put(&key, json, room));
-        let count = self.left_out.get(&key.namespace).copied();
-        if let Some(weight) = weight {
-            self.budget
-                .change(&key.namespace, old, weight + ENTRY_WEIGHT);
-            self.settle(&key.namespace);
-            self.kept.insert(key, weight + ENTRY_WEIGHT);
-            return;
+    fn put(&self, key: &Key, json: &str, was_known: bool) {
+        let (feed, read) = (self.feed, self.mirror.read(self.feed, json));
+        // Held to the end, because another watch may leave this one's objects out.
+        let mut ledger = self.mirror.ledger().lock();
+        let was_partial = ledger.is_partial(feed, &key.namespace);
+        ledger.forget(feed, key, was_known);
+        match read {
+            Some((kept, bytes)) => {
+                ledger.keep(feed, key, bytes);
+                self.mirror.put(feed, key, kept);
+            }
+            None => self.leave_out(&mut ledger, feed, key, was_partial),
         }
-        if count.is_none() {
-            warn!(kind = self.kind.name(), first = %key, "this namespace's objects are too large or too many to keep them all in memory");
-            self.mirror.set_partial(&key.namespace, true);
+        while let Some((other_feed, other)) = ledger.excess((feed, key)) {
+            let was_partial = was_partial && (other_feed, &other) == (feed, key)
+                || ledger.is_partial(other_feed, &other.namespace);
+            self.leave_out(&mut ledger, other_feed, &other, was_partial);
         }
-        self.left_out
-            .insert(key.namespace.clone(), count.unwrap_or_default() + 1);
-        self.remove(&key);
-    }
-
-    fn remove(&mut self, key: &Key) {
-        let old = self.kept.remove(key).unwrap_or_default();
-        self.budget.change(&key.namespace, old, 0);
-        self.mirror.remove(key);
-        self.settle(&key.namespace);
-    }
-
-    /// An object that exists and isn't kept is one of those left out.
-    fn uncount(&mut self, key: &Key) {
-        if let Some(count) = self.left_out.get_mut(&key.namespace)
-            && !self.kept.contains_key(key)
-        {
-            *count = count.saturating_sub(1);
+        if was_partial && !ledger.is_partial(feed, &key.namespace) {
+            self.mirror.set_partial(feed, &key.namespace, false);
         }
     }
 
-    fn settle(&mut self, namespace: &str) {
-        if self.left_out.get(namespace) == Some(&0) {
-            self.left_out.remove(namespace);
-            self.mirror.set_partial(namespace, false);
+    fn leave_out(&self, ledger: &mut Ledger, feed: Feed, key: &Key, was_partial: bool) {
+        ledger.leave_out(feed, key);
+        // Before the object goes, so that nobody takes it for deleted.
+        if !was_partial && ledger.is_partial(feed, &key.namespace) {
+            warn!(kind = feed.name, first = %key, "this namespace's objects are too large or too many to keep them all in memory");
+            self.mirror.set_partial(feed, &key.namespace, true);
         }
+        self.mirror.remove(feed, key);
+    }
+
+    fn remove(&self, key: &Key, was_known: bool) {
+        let mut ledger = self.mirror.ledger().lock();
+        ledger.forget(self.feed, key, was_known);
+        self.mirror.remove(self.feed, key);
+        let is_partial = ledger.is_partial(self.feed, &key.namespace);
+        self.mirror
+            .set_partial(self.feed, &key.namespace, is_partial);
     }
 
     fn recover(&mut self) {
         if self.state.replace(Ok(())) != Some(Ok(())) {
             info!(
-                kind = self.kind.name(),
-                objects = self.kept.len(),
+                kind = self.feed.kind.name(),
+                objects = self.count(),
                 "cache is current"
             );
         }
-        self.mirror.set_health(Health::Current);
+        self.mirror.set_health(self.feed, Health::Current);
         self.metrics.set_health(Some(true));
     }
 
     fn fail(&mut self, error: &cluster::Error) {
-        let (kind, (reason, meaning)) = (self.kind.name(), explain(error.cause));
-        let resource = format!("{}.{}", self.kind.plural(), self.kind.group());
+        let (kind, (reason, meaning)) = (self.feed.kind.name(), explain(error.cause));
+        let resource = format!("{}.{}", self.feed.kind.plural(), self.feed.kind.group());
         let is_news = self.state.replace(Err(error.cause)) != Some(Err(error.cause));
         if error.cause == Cause::NotFound {
             self.begin_list();
             self.finish_list();
-            self.mirror.set_health(Health::NotInstalled);
+            self.mirror.set_health(self.feed, Health::NotInstalled);
             self.metrics.set_health(None);
             if is_news {
                 self.metrics.errors(reason).inc();
@@ -218,7 +172,7 @@ impl<'a, M: Mirror> Follower<'a, M> {
             }
             return;
         }
-        self.mirror.set_health(Health::Stale);
+        self.mirror.set_health(self.feed, Health::Stale);
         self.metrics.set_health(Some(false));
         self.metrics.errors(reason).inc();
         if is_news {
@@ -265,69 +219,87 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::telemetry::metrics::Metrics;
+    use crate::{fluid::Kind, telemetry::metrics::Metrics};
 
-    /// An object's text is its weight in MiB.
-    #[derive(Default)]
+    /// An object's text is its size in MiB. It keeps 100 in all, and 60 of one object.
     struct Names {
-        kept: BTreeSet<String>,
-        partial: BTreeSet<String>,
+        ledger: Mutex<Ledger>,
+        kept: Mutex<BTreeSet<String>>,
+        partial: Mutex<BTreeSet<String>>,
     }
 
     impl Mirror for Names {
-        fn put(&mut self, key: &Key, json: &str, room: usize) -> Option<usize> {
-            let weight =
-                Some(json.parse::<usize>().unwrap() << 20).filter(|weight| *weight <= room)?;
-            self.kept.insert(key.to_string());
-            Some(weight)
+        type Kept = ();
+
+        fn ledger(&self) -> &Mutex<Ledger> {
+            &self.ledger
         }
 
-        fn remove(&mut self, key: &Key) {
-            self.kept.remove(&key.to_string());
+        fn read(&self, _: Feed, json: &str) -> Option<((), usize)> {
+            let size = json.parse::<usize>().unwrap();
+            (size <= 60).then_some(((), size << 20))
         }
 
-        fn set_partial(&mut self, namespace: &str, is_partial: bool) {
-            self.partial.retain(|own| own != namespace);
-            self.partial.extend(is_partial.then(|| namespace.into()));
+        fn put(&self, _: Feed, key: &Key, (): ()) {
+            self.kept.lock().insert(key.name.clone());
         }
 
-        fn set_health(&mut self, _: Health) {}
+        fn remove(&self, _: Feed, key: &Key) {
+            self.kept.lock().remove(&key.name);
+        }
+
+        fn set_partial(&self, feed: Feed, namespace: &str, is_partial: bool) {
+            let (mut partial, name) = (self.partial.lock(), format!("{namespace}/{}", feed.name));
+            partial.remove(&name);
+            partial.extend(is_partial.then_some(name));
+        }
+
+        fn set_health(&self, _: Feed, _: Health) {}
     }
 
     #[test]
-    fn a_namespace_is_partial_for_as_long_as_something_of_it_is_left_out() {
-        let (budget, metrics) = (Budget::default(), Metrics::bare().unwrap());
-        let mut follower = Follower::new(
-            Kind::Dataset,
-            &budget,
-            metrics.watch("Dataset"),
-            Names::default(),
-        );
+    fn the_largest_namespace_is_partial_for_as_long_as_something_of_it_is_left_out() {
+        use Update::{Added, Deleted, Listed, Listing, Modified};
+        let mirror = Names {
+            ledger: Ledger::new(100 << 20).into(),
+            kept: Mutex::default(),
+            partial: Mutex::default(),
+        };
+        let metrics = Metrics::bare().unwrap();
+        let mut followers = [Kind::Pod, Kind::Job]
+            .map(|kind| Follower::new(kind.into(), metrics.watch(kind.name()), &mirror));
+        let (pods, jobs) = (0, 1);
         let key = |name: &str| Key::new(name.get(..1).unwrap(), name);
-        for (update, kept, partial) in [
-            (Update::Added(key("a1"), "30"), "a/a1", ""),
-            (Update::Added(key("a2"), "30"), "a/a1", "a"),
-            (Update::Added(key("b1"), "30"), "a/a1 b/b1", "a"),
-            (Update::Modified(key("a2"), "31"), "a/a1 b/b1", "a"),
-            (Update::Modified(key("a1"), "40"), "a/a1 b/b1", "a"),
-            (Update::Modified(key("a2"), "1"), "a/a1 a/a2 b/b1", ""),
-            (Update::Modified(key("a1"), "50"), "a/a2 b/b1", "a"),
-            (Update::Deleted(key("a2")), "b/b1", "a"),
-            (Update::Deleted(key("a1")), "b/b1", ""),
-            (Update::Added(key("b2"), "30"), "b/b1", "b"),
-            (Update::Listing, "b/b1", ""),
-            (Update::Listed, "", ""),
+        for (feed, update, kept, partial) in [
+            (pods, Added(key("a1"), "40"), "a1", ""),
+            (pods, Added(key("a2"), "40"), "a1 a2", ""),
+            (pods, Added(key("a3"), "40"), "a1 a2", "a/Pod"),
+            (pods, Modified(key("a3"), "41"), "a1 a2", "a/Pod"),
+            (pods, Modified(key("a3"), "1"), "a1 a2 a3", ""),
+            (pods, Modified(key("a3"), "61"), "a1 a2", "a/Pod"),
+            (pods, Deleted(key("a3")), "a1 a2", ""),
+            // A newcomer takes its room from the largest, whatever the kind.
+            (jobs, Added(key("b1"), "30"), "a1 b1", "a/Pod"),
+            (jobs, Added(key("b2"), "35"), "a1 b1", "a/Pod b/Job"),
+            (pods, Deleted(key("a2")), "a1 b1", "b/Job"),
+            // What is left out during its own list is counted once.
+            (pods, Listing, "a1 b1", "b/Job"),
+            (jobs, Added(key("c1"), "35"), "b1 c1", "b/Job"),
+            (pods, Added(key("a1"), "40"), "b1 c1", "a/Pod b/Job"),
+            (pods, Listed, "b1 c1", "a/Pod b/Job"),
+            (pods, Deleted(key("a1")), "b1 c1", "b/Job"),
+            (jobs, Listing, "b1 c1", ""),
+            (jobs, Listed, "", ""),
+            (pods, Added(key("d1"), "50"), "d1", ""),
+            (pods, Added(key("d2"), "49"), "d1 d2", ""),
         ] {
-            follower.apply(update);
-            let joined = |names: &BTreeSet<String>| Vec::from_iter(names.clone()).join(" ");
+            followers[feed].apply(update);
+            let joined =
+                |names: &Mutex<BTreeSet<String>>| Vec::from_iter(names.lock().clone()).join(" ");
             assert_eq!(
-                [
-                    joined(&follower.mirror.kept),
-                    joined(&follower.mirror.partial)
-                ],
+                [joined(&mirror.kept), joined(&mirror.partial)],
                 [kept, partial]
             );
         }
-        assert!(budget.0.lock().is_empty());
     }
 }

@@ -2,6 +2,8 @@
 
 mod cache;
 mod discovery;
+mod lanes;
+mod ledger;
 mod live;
 pub mod mirror;
 mod shares;
@@ -10,20 +12,12 @@ mod watched;
 
 pub use self::{
     discovery::{Discovery, discover},
-    shares::{Share, Shares},
+    live::Texts,
+    shares::{Limits, Share, Shares, Tenant},
     snapshot::Snapshot,
     watched::Watched,
 };
-use crate::{
-    cluster,
-    fluid::{Kind, object::Object},
-    rules::{Facts, Need},
-};
-
-/// Facts that can be added to.
-pub trait Source: Facts + Sync {
-    fn fetch(&self, need: &Need) -> impl Future<Output = Result<Vec<Object>, Error>> + Send;
-}
+use crate::{cluster, fluid::Kind};
 
 /// The truth couldn't be learnt.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -35,5 +29,5 @@ pub enum Error {
     #[error("{0} objects couldn't be read in time")]
     Late(Kind),
     #[error("its {0} objects are too large to read them all")]
-    Heavy(Kind),
+    TooLarge(Kind),
 }

@@ -1,50 +1,80 @@
-//! Something scarce, of which no namespace may take it all.
+//! Something scarce, of which no tenant may take it all.
 
 use std::{
     collections::HashMap,
+    hash::Hash,
+    net::IpAddr,
     sync::{Arc, Weak},
 };
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// A namespace, as one caller names it. A caller that names another's namespace gets a share apart.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Tenant {
+    /// `None` for the webhook's own work.
+    pub caller: Option<IpAddr>,
+    pub namespace: String,
+}
+
+/// How much one tenant may hold, all the tenants of one caller, and everyone.
+pub struct Limits {
+    pub tenant: usize,
+    pub caller: usize,
+    pub all: usize,
+}
 
 pub struct Shares {
-    each: usize,
-    /// A namespace's semaphore lives for as long as it is held or waited for.
-    namespaces: Mutex<HashMap<String, Weak<Semaphore>>>,
-    all: Semaphore,
+    tenants: Semaphores<Tenant>,
+    callers: Semaphores<Option<IpAddr>>,
+    all: Arc<Semaphore>,
 }
 
 /// Gives the share back when it is dropped.
-pub type Share<'a> = (Option<OwnedSemaphorePermit>, Option<SemaphorePermit<'a>>);
+pub type Share = [Option<OwnedSemaphorePermit>; 3];
 
 impl Shares {
-    pub fn new(each: usize, all: usize) -> Self {
+    pub fn new(limits: &Limits) -> Self {
         Self {
-            each,
-            namespaces: Mutex::default(),
-            all: Semaphore::new(all),
+            tenants: Semaphores::new(limits.tenant),
+            callers: Semaphores::new(limits.caller),
+            all: Semaphore::new(limits.all).into(),
         }
     }
 
-    /// A namespace queues by itself first, so only its share ever stands in the way of another.
-    pub async fn take(&self, namespace: &str, amount: usize) -> Share<'_> {
-        let amount = amount.min(self.each).try_into().unwrap_or(u32::MAX);
-        let own = self.of(namespace).acquire_many_owned(amount).await.ok();
-        (own, self.all.acquire_many(amount).await.ok())
+    /// A tenant queues by itself first, so only its share ever stands in the way of another.
+    pub async fn take(&self, tenant: &Tenant, amount: usize) -> Share {
+        let amount = u32::try_from(amount.min(self.tenants.permits)).unwrap_or(u32::MAX);
+        let take = async |from: Arc<Semaphore>| from.acquire_many_owned(amount).await.ok();
+        [
+            take(self.tenants.of(tenant)).await,
+            take(self.callers.of(&tenant.caller)).await,
+            take(Arc::clone(&self.all)).await,
+        ]
+    }
+}
+
+/// A semaphore for each key. It lives for as long as it is held or waited for.
+struct Semaphores<K> {
+    permits: usize,
+    by_key: Mutex<HashMap<K, Weak<Semaphore>>>,
+}
+
+impl<K: Clone + Eq + Hash> Semaphores<K> {
+    fn new(permits: usize) -> Self {
+        let by_key = Mutex::default();
+        Self { permits, by_key }
     }
 
-    fn of(&self, namespace: &str) -> Arc<Semaphore> {
-        let mut namespaces = self.namespaces.lock();
-        namespaces
-            .get(namespace)
-            .and_then(Weak::upgrade)
-            .unwrap_or_else(|| {
-                let own = Arc::new(Semaphore::new(self.each));
-                namespaces.retain(|_, other| other.strong_count() > 0);
-                namespaces.insert(namespace.into(), Arc::downgrade(&own));
-                own
-            })
+    fn of(&self, key: &K) -> Arc<Semaphore> {
+        let mut by_key = self.by_key.lock();
+        by_key.get(key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let new = Arc::new(Semaphore::new(self.permits));
+            by_key.retain(|_, other| other.strong_count() > 0);
+            by_key.insert(key.clone(), Arc::downgrade(&new));
+            new
+        })
     }
 }
 
@@ -56,14 +86,36 @@ mod tests {
 
     use super::*;
 
+    const LIMITS: Limits = Limits {
+        tenant: 1,
+        caller: 2,
+        all: 3,
+    };
+
+    fn tenant(caller: u8, namespace: &str) -> Tenant {
+        Tenant {
+            caller: Some([10, 0, 0, caller].into()),
+            namespace: namespace.into(),
+        }
+    }
+
     #[test]
     fn a_namespace_that_waits_holds_up_no_other() {
-        let shares = Shares::new(1, 2);
-        let held = shares.take("a", 1).now_or_never();
-        let mut waiting = pin!(shares.take("a", 1));
+        let (shares, a) = (Shares::new(&LIMITS), tenant(1, "a"));
+        let held = shares.take(&a, 1).now_or_never();
+        let mut waiting = pin!(shares.take(&a, 1));
         assert!(held.is_some() && waiting.as_mut().now_or_never().is_none());
-        assert!(shares.take("b", 1).now_or_never().is_some());
+        assert!(shares.take(&tenant(1, "b"), 1).now_or_never().is_some());
         drop(held);
         assert!(waiting.now_or_never().is_some());
+    }
+
+    #[test]
+    fn a_caller_can_use_up_neither_anothers_share_of_a_namespace_nor_the_total() {
+        let shares = Shares::new(&LIMITS);
+        let take = |caller, namespace| shares.take(&tenant(caller, namespace), 1).now_or_never();
+        let forged = ["victim", "b", "c"].map(|namespace| take(9, namespace));
+        assert_eq!(forged.each_ref().map(Option::is_some), [true, true, false]);
+        assert!(take(1, "victim").is_some());
     }
 }

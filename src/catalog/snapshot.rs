@@ -1,14 +1,12 @@
 //! A cluster as one run of a command sees it. Each thing is read once, and a list takes the
 //! place of many reads.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
-use super::{
-    Error, Source,
-    live::{Reader, Room},
-};
+use super::{Error, live};
 use crate::{
     cluster::{Api, Cause},
     fluid::{Kind, object::Object},
@@ -19,12 +17,14 @@ use crate::{
 const READS_PER_NAMESPACE: usize = 3;
 /// After this many in all, which takes several namespaces, the cluster is.
 const READS: usize = 8;
+/// The most calls in flight.
+const CALLS: usize = 32;
 /// These can be large or many, and few of them matter.
 const NEVER_LISTED: [Kind; 3] = [Kind::ConfigMap, Kind::Secret, Kind::ServiceAccount];
 
 pub struct Snapshot {
     api: Api,
-    reader: Arc<Reader>,
+    calls: Semaphore,
     state: Mutex<State>,
     /// One read of a kind at a time, because its answer may make the next needless.
     turns: HashMap<Kind, tokio::sync::Mutex<()>>,
@@ -44,7 +44,7 @@ type Scope = (Kind, Option<String>);
 impl Snapshot {
     pub fn new(api: Api) -> Self {
         Self {
-            reader: Reader::new(api.clone(), usize::MAX),
+            calls: Semaphore::new(CALLS),
             api,
             state: Mutex::default(),
             turns: (Kind::ALL.iter().filter(|kind| !NEVER_LISTED.contains(kind)))
@@ -87,8 +87,8 @@ impl Facts for Snapshot {
     }
 }
 
-impl Source for Snapshot {
-    async fn fetch(&self, need: &Need) -> Result<Vec<Object>, Error> {
+impl Snapshot {
+    pub async fn fetch(&self, need: &Need) -> Result<Vec<Object>, Error> {
         let _turn = match self.turns.get(&need.kind) {
             Some(turn) => Some(turn.lock().await),
             None => None,
@@ -105,9 +105,7 @@ impl Source for Snapshot {
         }
         self.read(need).await
     }
-}
 
-impl Snapshot {
     async fn read(&self, need: &Need) -> Result<Vec<Object>, Error> {
         let scope = (need.kind, need.namespace.clone());
         // A right holds for a verb on a kind in a namespace, so one refusal stands for the rest.
@@ -123,7 +121,7 @@ impl Snapshot {
             },
             _ => need.clone(),
         };
-        let found = match self.reader.read(&wide, 0, &Room::new(usize::MAX)).await {
+        let found = match self.call(&wide).await {
             Err(error) if error.is_refusal() => {
                 // A Role has no reason to name a kind that isn't installed.
                 if self.api.serves(need.kind).await != Ok(false) {
@@ -142,6 +140,14 @@ impl Snapshot {
             return Ok(selected);
         }
         state.answers.insert(wide, found.clone());
+        Ok(found)
+    }
+
+    async fn call(&self, need: &Need) -> Result<Vec<Object>, Error> {
+        let (_call, mut found) = (self.calls.acquire().await, Vec::new());
+        let keep = |json: &str| live::parse(need, json).map(|object| found.extend(object));
+        live::read(&self.api, need, keep).await?;
+        found.sort_by_cached_key(|object| object.metadata().key());
         Ok(found)
     }
 }

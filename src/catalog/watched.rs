@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
-use parking_lot::RwLock;
-use prometheus::IntCounter;
+use parking_lot::{Mutex, RwLock};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
@@ -11,47 +10,39 @@ use tokio::{
 use tracing::warn;
 
 use super::{
-    Error, Source,
+    Error, Texts,
     cache::{Cache, DELIVERY},
-    live::{Reader, Room},
-    mirror::{self, Budget, Health, Mirror},
+    lanes::Lanes,
+    mirror::{self, Feed, Health, Ledger, Mirror},
 };
 use crate::{
     cluster::{Api, Selection, Watch},
     fluid::{Key, Kind, object::Object},
-    k8s::weight,
-    rules::{Facts, Need},
+    rules::{Index, Need},
     telemetry::metrics::{self, Lookup, Metrics},
 };
 
-/// The most that a namespace's object may weigh in the cache, and that a light review may read live.
-const LIGHT: usize = 256 << 10;
-/// The most that a heavy review may read live.
-const HEAVY: usize = 32 << 20;
+/// The most that the cache keeps of one object in a namespace.
+const MAX_OBJECT: usize = 256 << 10;
+/// Longer JSON isn't even parsed to find that out.
+const MAX_TEXT: usize = 512 << 10;
 
 pub struct Watched {
     api: Api,
     cache: RwLock<Cache>,
-    budget: Budget,
-    reader: Arc<Reader>,
+    ledger: Mutex<Ledger>,
+    lanes: Arc<Lanes>,
     installed: BTreeMap<Kind, Notify>,
     metrics: Arc<Metrics>,
 }
 
-/// The cluster as one review may read it.
-pub struct Reads<'a> {
-    watched: &'a Watched,
-    is_heavy: bool,
-    room: Room,
-}
-
 impl Watched {
-    pub fn new(api: &Api, metrics: Arc<Metrics>) -> Arc<Self> {
+    pub fn new(api: &Api, cache_bytes: usize, metrics: Arc<Metrics>) -> Arc<Self> {
         Arc::new(Self {
             api: api.clone(),
             cache: RwLock::default(),
-            budget: Budget::default(),
-            reader: Reader::new(api.clone(), LIGHT),
+            ledger: Ledger::new(cache_bytes).into(),
+            lanes: Lanes::new(api.clone()),
             installed: Kind::fluid().map(|kind| (kind, Notify::new())).collect(),
             metrics,
         })
@@ -63,19 +54,10 @@ impl Watched {
         Kind::fluid().all(|kind| cache.health(kind).is_some())
     }
 
-    pub fn reads(&self, is_heavy: bool) -> Reads<'_> {
-        let room = Room::new(if is_heavy { HEAVY } else { LIGHT });
-        Reads {
-            watched: self,
-            is_heavy,
-            room,
-        }
-    }
-
-    /// Notes that the creation of `object` has been admitted, which also shows that its CRD is there.
-    pub fn expect(&self, object: &Object) {
-        let (mut cache, kind) = (self.cache.write(), object.kind());
-        cache.expect(object);
+    /// Notes that the creation of an object has been admitted, which also shows that its CRD is there.
+    pub fn expect(&self, id: (Kind, Key), link: Option<Key>) {
+        let (mut cache, kind) = (self.cache.write(), id.0);
+        cache.expect(id, link);
         if let (Some(Health::NotInstalled), Some(installed)) =
             (cache.health(kind), self.installed.get(&kind))
         {
@@ -96,102 +78,88 @@ impl Watched {
             seconds: if feeds_patches { 15 } else { 30 },
             installed: self.installed.get(&kind).unwrap_or(&never),
         };
-        let metrics = self.metrics.watch(kind.name());
-        let copy = Shelf {
-            kind,
-            cache: &self.cache,
-            rebuilds: metrics.rebuilds.clone(),
-        };
-        mirror::follow(watch, &self.budget, metrics, copy).await
+        mirror::follow(watch, kind.into(), self.metrics.watch(kind.name()), &*self).await
     }
 
-    fn cached(&self, need: &Need, cache: &Cache) -> Option<Vec<Object>> {
-        let found = cache.find(need)?;
-        let result = Lookup::of::<()>(Ok(!found.is_empty()));
-        self.metrics
-            .lookup(need.kind, metrics::Source::Cache, result);
-        Some(found)
+    /// `None` if the cache can't answer, or its answer is about to change.
+    pub fn cached(&self, need: &Need) -> Option<Vec<Object>> {
+        let cache = Some(self.cache.read()).filter(|cache| !cache.is_due(need))?;
+        self.counted(need, cache.find(need))
     }
-}
 
-impl Facts for Reads<'_> {
-    fn find(&self, need: &Need) -> Option<Vec<Object>> {
-        let cache = Some(self.watched.cache.read()).filter(|cache| !cache.is_due(need))?;
-        self.watched.cached(need, &cache)
-    }
-}
-
-impl Source for Reads<'_> {
-    async fn fetch(&self, need: &Need) -> Result<Vec<Object>, Error> {
-        let (
-            Watched {
-                cache,
-                reader,
-                metrics,
-                ..
-            },
-            start,
-        ) = (self.watched, Instant::now());
-        while cache.read().is_due(need) && start.elapsed() < DELIVERY {
+    /// As [`Self::cached`], but it waits a moment for an object that has just been admitted.
+    pub async fn delivered(&self, need: &Need) -> Option<Vec<Object>> {
+        let start = Instant::now();
+        while self.cache.read().is_due(need) && start.elapsed() < DELIVERY {
             // Less and less often, because hundreds wait in a burst.
             sleep(start.elapsed() / 4 + Duration::from_millis(1)).await;
         }
-        let delivered = self.watched.cached(need, &cache.read());
-        if let Some(delivered) = delivered {
-            return Ok(delivered);
+        self.counted(need, self.cache.read().find(need))
+    }
+
+    /// For a list across namespaces: what the cache has of it, and the namespaces that may have more.
+    pub fn cached_part(&self, need: &Need) -> Option<(Vec<Object>, Vec<String>)> {
+        self.cache.read().find_part(need)
+    }
+
+    /// Reads from the API server. That may fail if the answer has more than `limit` bytes.
+    pub async fn read(&self, need: &Need, limit: usize) -> Result<Texts, Error> {
+        let stored = self.cache.read().count(need);
+        let found = self.lanes.read(need, stored, limit).await;
+        if !matches!(found, Err(Error::TooLarge(_))) {
+            let result = Lookup::of(found.as_ref().map(|found| found.bytes() > 0));
+            (self.metrics).lookup(need.kind, metrics::Source::Live, result);
         }
-        let found = if self.is_heavy {
-            reader.read_alone(need, &self.room).await
-        } else {
-            let stored = cache.read().count(need);
-            reader.read(need, stored, &self.room).await
-        };
-        if !matches!(found, Err(Error::Heavy(_))) {
-            let result = Lookup::of(found.as_ref().map(|found| !found.is_empty()));
-            metrics.lookup(need.kind, metrics::Source::Live, result);
-        }
+        found
+    }
+
+    fn counted(&self, need: &Need, found: Option<Vec<Object>>) -> Option<Vec<Object>> {
+        let result = Lookup::of::<()>(Ok(!found.as_ref()?.is_empty()));
+        (self.metrics).lookup(need.kind, metrics::Source::Cache, result);
         found
     }
 }
 
-/// One kind's part of the cache.
-struct Shelf<'a> {
-    kind: Kind,
-    cache: &'a RwLock<Cache>,
-    rebuilds: IntCounter,
-}
+impl Mirror for Watched {
+    /// `None` for an object that can't be read at all.
+    type Kept = Option<Object>;
 
-impl Mirror for Shelf<'_> {
-    fn put(&mut self, key: &Key, json: &str, room: usize) -> Option<usize> {
-        let weight = weight::of_stored(json);
-        if self.kind.is_namespaced() && weight > room.min(LIGHT) {
+    fn ledger(&self) -> &Mutex<Ledger> {
+        &self.ledger
+    }
+
+    fn read(&self, Feed { kind, .. }: Feed, json: &str) -> Option<(Option<Object>, usize)> {
+        let is_limited = kind.is_namespaced();
+        if is_limited && json.len() > MAX_TEXT {
             return None;
         }
-        let Ok(object) = Object::salvage(self.kind, json) else {
+        let object = Object::salvage(kind, json).ok();
+        let bytes = object.as_ref().map_or(0, Index::bytes_for);
+        (!is_limited || bytes <= MAX_OBJECT).then_some((object, bytes))
+    }
+
+    fn put(&self, feed: Feed, key: &Key, object: Option<Object>) {
+        let Some(object) = object else {
             // Its predecessor would be stale.
-            self.remove(key);
-            return Some(0);
+            return self.remove(feed, key);
         };
         if self.cache.write().put(&object) {
-            self.rebuilds.inc();
+            self.metrics.cache_rebuild(feed.name);
             if let Some((path, _)) = object.metadata().unreadable.first() {
-                warn!(kind = self.kind.name(), object = %key, field = path.to_string(), "malformed; what needs this field can't be patched or checked");
+                warn!(kind = feed.name, object = %key, field = path.to_string(), "malformed; what needs this field can't be patched or checked");
             }
         }
-        Some(weight)
     }
 
-    fn remove(&mut self, key: &Key) {
-        self.cache.write().remove(self.kind, key);
+    fn remove(&self, feed: Feed, key: &Key) {
+        self.cache.write().remove(feed.kind, key);
     }
 
-    fn set_partial(&mut self, namespace: &str, is_partial: bool) {
-        self.cache
-            .write()
-            .set_partial(self.kind, namespace, is_partial);
+    fn set_partial(&self, feed: Feed, namespace: &str, is_partial: bool) {
+        (self.cache.write()).set_partial(feed.kind, namespace, is_partial);
     }
 
-    fn set_health(&mut self, health: Health) {
-        self.cache.write().set_health(self.kind, health);
+    fn set_health(&self, feed: Feed, health: Health) {
+        self.cache.write().set_health(feed.kind, health);
     }
 }

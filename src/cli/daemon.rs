@@ -7,6 +7,7 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use super::policy::FluidArgs;
 use crate::{
+    k8s::quantity::Quantity,
     rules::{Policy, Setting},
     telemetry::logs,
 };
@@ -34,6 +35,16 @@ pub struct DaemonArgs {
     )]
     rules: Vec<Setting>,
 
+    /// The container's memory limit. What is kept of the cluster's objects takes at most a third of it
+    #[arg(
+        long,
+        value_name = "QUANTITY",
+        env = "FLUID_ADMISSION_MEMORY_LIMIT",
+        default_value = "256Mi",
+        value_parser = bytes
+    )]
+    memory_limit: usize,
+
     /// How to write logs
     #[arg(
         long,
@@ -56,7 +67,17 @@ pub struct DaemonArgs {
     fluid: FluidArgs,
 }
 
+fn bytes(text: &str) -> Result<usize, &'static str> {
+    let bytes = Quantity::parse(text).filter(|amount| *amount >= Quantity::MEBIBYTE);
+    (bytes.map(Quantity::whole)).ok_or("expected an amount of memory, such as 256Mi")
+}
+
 impl DaemonArgs {
+    /// The rest is for the work in progress, and for what the allocator holds back.
+    pub fn cache_bytes(&self) -> usize {
+        self.memory_limit / 3
+    }
+
     /// Starts logging. Returns the admin port's socket and the policy.
     pub fn start(self) -> anyhow::Result<(TcpListener, Policy)> {
         logs::init(self.log_format, self.log_level)?;

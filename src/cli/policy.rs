@@ -27,9 +27,17 @@ pub struct FluidArgs {
     #[arg(long, value_name = "NAMESPACE", env = "FLUID_ADMISSION_FLUID_NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = super::namespace)]
     fluid_namespace: String,
 
-    /// The webhook patches the pods and Jobs of every engine, not only those of a CacheRuntime
-    #[arg(long, env = "FLUID_ADMISSION_ALL_ENGINES")]
-    all_engines: bool,
+    /// Whether the webhook patches the pods and Jobs of every engine, not only those of a
+    /// CacheRuntime [default: true, or for audit and explain what the chart has]
+    #[arg(
+        long,
+        value_name = "BOOL",
+        env = "FLUID_ADMISSION_ALL_ENGINES",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "true"
+    )]
+    all_engines: Option<bool>,
 
     /// `sync` runs in the cluster, so an edit of podMetadata reaches running pods and needs no warning
     #[arg(long, env = "FLUID_ADMISSION_WITH_SYNC")]
@@ -54,7 +62,7 @@ impl FluidArgs {
         Policy {
             modes: rules.into_iter().collect(),
             fluid: Installation::new(self.fluid_namespace, self.fluid_version.0),
-            patches_all_engines: self.all_engines,
+            all_engines: self.all_engines,
             has_sync: self.with_sync,
             ..Policy::default()
         }

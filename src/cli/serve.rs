@@ -21,7 +21,7 @@ use crate::{
     },
     rules::{Mode, RULES},
     server::{
-        Server, Signals, Sockets,
+        Callers, Server, Signals, Sockets,
         tls::{self, Resolver, files::Files, managed},
     },
     telemetry::{events::Recorder, metrics::Metrics},
@@ -68,6 +68,17 @@ pub struct Args {
         default_value = "5s"
     )]
     drain: humantime::Duration,
+
+    /// The namespaces whose pods may call the webhook. Without --client-ca, any other pod is refused,
+    /// unless it is on the host's network
+    #[arg(
+        long,
+        value_name = "NAMESPACES",
+        env = "FLUID_ADMISSION_CALLER_NAMESPACES",
+        value_delimiter = ',',
+        default_value = "kube-system"
+    )]
+    caller_namespaces: Vec<String>,
 
     #[command(flatten)]
     daemon: DaemonArgs,
@@ -141,6 +152,7 @@ struct TlsArgs {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let cache_bytes = args.daemon.cache_bytes();
     let (admin, policy) = args.daemon.start()?;
     let signals = Signals::listen()?;
     let metrics = Arc::new(Metrics::new()?);
@@ -158,14 +170,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let discovery = Arc::new(Discovery::new(policy.clone(), Arc::clone(&metrics)));
     let mut tasks = Tasks::default();
-    let (origin, recorder, hint) = if args.objects.is_empty() {
+    let (origin, recorder, callers, hint) = if args.objects.is_empty() {
         let api = args
             .cluster
             .connect()
             .await
             .context("to serve from files instead, pass --objects")?;
         args.tls.start(&api, &certificate, &metrics, &mut tasks)?;
-        let watched = Watched::new(&api, Arc::clone(&metrics));
+        let watched = Watched::new(&api, cache_bytes, Arc::clone(&metrics));
         for kind in Kind::fluid() {
             tasks.spawn(
                 format!("the watch of {}", kind.plural()),
@@ -176,9 +188,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             "the watch of Fluid's controllers",
             Arc::clone(&discovery).follow(api.clone()),
         );
+        let callers = (args.tls.client_ca.is_none())
+            .then(|| Callers::new(api.clone(), args.caller_namespaces));
         let (recorder, sending) = Recorder::new(api, Arc::clone(&metrics));
         tasks.spawn("the sending of Events", sending);
-        (Origin::Cluster(watched), Some(recorder), None)
+        (Origin::Cluster(watched), Some(recorder), callers, None)
     } else {
         let documents = manifests::read(&args.objects, "default")?;
         let offline = Offline::new(&documents, policy)?;
@@ -194,7 +208,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             files.follow(Arc::clone(&certificate), Arc::clone(&metrics))?,
         );
         let hint = hint::curl(&offline, listen, &args.tls.tls_cert);
-        (Origin::Files(offline.objects), None, hint)
+        (Origin::Files(offline.objects), None, None, hint)
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %listen, %admin, "listening");
     if let Some(hint) = hint {
@@ -211,6 +225,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         metrics,
         recorder,
         certificate,
+        callers,
     };
     tasks
         .supervise(server.run(sockets, acceptor, signals, args.drain.into()))

@@ -46,11 +46,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let cache_bytes = args.daemon.cache_bytes();
     let (socket, policy) = args.daemon.start()?;
     let (signals, metrics) = (Signals::listen()?, Arc::new(Metrics::bare()?));
     let discovery = Arc::new(Discovery::new(policy, Arc::clone(&metrics)));
     let options = Options {
         rate: args.rate,
+        cache_bytes,
         namespace_selector: args.namespace_selector.unwrap_or_default(),
         discovery: Arc::clone(&discovery),
     };
@@ -61,10 +63,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     tasks.spawn("the watch of Fluid's controllers", discovery.follow(api));
     tasks.spawn("the work queue", work);
     tasks.spawn("the counting of pods", Arc::clone(&controller).count());
-    for feed in feeds {
+    for (feed, labels) in feeds {
         tasks.spawn(
             format!("the watch of {}", feed.name),
-            Arc::clone(&controller).follow(feed),
+            Arc::clone(&controller).follow(feed, labels),
         );
     }
     let admin = socket.local_addr()?;

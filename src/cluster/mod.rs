@@ -19,7 +19,7 @@ use serde_json::Value;
 pub use self::{
     dry_run::DryRun,
     error::{Cause, Error},
-    watch::{Update, Watch},
+    watch::{Update, Watch, head},
 };
 use crate::fluid::{Key, Kind, kind::View};
 
@@ -132,21 +132,38 @@ impl Api {
     pub async fn list<E>(
         &self,
         selection: Selection<'_>,
+        each: impl FnMut(&str) -> Result<(), E>,
+    ) -> Result<Result<String, E>, Error> {
+        let params = ListParams::default().limit(PAGE_SIZE);
+        let accept = accept(selection.kind, "List");
+        self.list_as(selection, params, &accept, each).await
+    }
+
+    /// As [`Self::list`], but only metadata, and from the API server's cache. Otherwise a field selector
+    /// would have it read every object of the kind from etcd.
+    pub async fn list_metadata<E>(
+        &self,
+        selection: Selection<'_>,
+        each: impl FnMut(&str) -> Result<(), E>,
+    ) -> Result<Result<String, E>, Error> {
+        let params = ListParams::default().match_any();
+        self.list_as(selection, params, &only_metadata("List"), each)
+            .await
+    }
+
+    async fn list_as<E>(
+        &self,
+        selection: Selection<'_>,
+        params: ListParams,
+        accept: &str,
         mut each: impl FnMut(&str) -> Result<(), E>,
     ) -> Result<Result<String, E>, Error> {
         let requests = selection.requests()?;
-        let mut params = ListParams::default()
-            .limit(PAGE_SIZE)
-            .labels(selection.labels)
-            .fields(selection.fields);
+        let mut params = params.labels(selection.labels).fields(selection.fields);
         loop {
             let mut request = requests.list(&params)?;
-            request.headers_mut().insert(
-                header::ACCEPT,
-                accept(selection.kind, "List")
-                    .try_into()
-                    .map_err(http::Error::from)?,
-            );
+            let accept = accept.try_into().map_err(http::Error::from)?;
+            request.headers_mut().insert(header::ACCEPT, accept);
             let body = tokio::time::timeout(CALL_TIMEOUT, self.0.request_stream(request)).await??;
             match page::read(body, &mut each).await? {
                 Ok(page) if !page.r#continue.is_empty() => {
@@ -214,10 +231,14 @@ impl Api {
 /// The content of a kind whose view has only metadata, such as a Secret, isn't even sent.
 fn accept(kind: Kind, suffix: &str) -> String {
     if kind.view() == View::Bare && kind != Kind::ConfigMap {
-        format!("{WHOLE};as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1")
+        only_metadata(suffix)
     } else {
         WHOLE.into()
     }
+}
+
+fn only_metadata(suffix: &str) -> String {
+    format!("{WHOLE};as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1")
 }
 
 /// Makes a JSON Patch fail with a conflict if the object has changed since `resource_version`.

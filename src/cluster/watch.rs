@@ -72,7 +72,7 @@ struct HeadMetadata {
 }
 
 /// An object's key and version.
-fn head(json: &str) -> Result<(Key, String), Error> {
+pub fn head(json: &str) -> Result<(Key, String), Error> {
     let Head {
         metadata:
             HeadMetadata {

@@ -6,11 +6,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{
     fluid::{Kind, object::Object},
-    k8s::weight,
+    rules::Index,
 };
-
-/// Pods are compared with their runtime at each change of either, so a runtime may not be huge.
-const MAX_WEIGHT: usize = 1 << 20;
 
 const OF_POD: &[&str] = &[
     "metadata.namespace",
@@ -40,42 +37,29 @@ pub enum Kept {
     Namespace,
     /// As JSON.
     Pod(String),
-    /// A runtime or a reference Dataset, with its weight.
-    Source(Object, usize),
+    /// A runtime or a reference Dataset.
+    Source(Object),
 }
 
 impl Kept {
-    /// `Err` if it would weigh more than `room`. What can't be read whole is left alone.
-    pub fn of(kind: Kind, json: &str, room: usize) -> Result<Option<Self>, ()> {
-        let kept = match kind {
+    /// What can't be read is left alone.
+    pub fn of(kind: Kind, json: &str) -> Option<Self> {
+        match kind {
             Kind::Namespace => Some(Self::Namespace),
             Kind::Pod => only(json, OF_POD).map(|json| Self::Pod(json.get().into())),
             Kind::Dataset if !json.contains("dataset://") => None,
-            _ => {
-                let Some(json) = only(json, OF_SOURCE) else {
-                    return Ok(None);
-                };
-                let weight = Some(weight::of(json.get().as_bytes()))
-                    .filter(|weight| *weight <= MAX_WEIGHT)
-                    .ok_or(())?;
-                Object::parse(kind, json.get())
-                    .ok()
-                    .map(|object| Self::Source(object, weight))
-            }
-        };
-        if kept.as_ref().is_some_and(|kept| kept.weight() > room) {
-            Err(())
-        } else {
-            Ok(kept)
+            _ => Object::parse(kind, only(json, OF_SOURCE)?.get())
+                .ok()
+                .map(Self::Source),
         }
     }
 
-    pub fn weight(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         match self {
             Self::Namespace => 0,
             // With its name in two maps, and the counts of its keys.
             Self::Pod(json) => json.len() + 512,
-            Self::Source(_, weight) => *weight,
+            Self::Source(object) => Index::bytes_for(object),
         }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 
 use crate::{
-    catalog::{Error, Snapshot, Source},
+    catalog::{Error, Snapshot},
     fluid::{Key, Kind},
     rules::{Need, Which},
 };

@@ -94,16 +94,13 @@ async fn try_refresh(api: &Api, key: &Key, spared: Spared<'_>) -> Result<Option<
     let mut read = Index::default();
     for kind in kinds.into_iter().flatten() {
         let text = api.get_text(kind, &target.source).await?;
-        let kept = text.and_then(|text| Kept::of(kind, &text, usize::MAX).ok()?);
-        if let Some(Kept::Source(object, _)) = kept {
+        let kept = text.and_then(|text| Kept::of(kind, &text));
+        if let Some(Kept::Source(object)) = kept {
             read.insert(object);
         }
     }
     // Whoever asks for this has applied the policy.
-    let policy = Policy {
-        patches_all_engines: true,
-        ..Policy::default()
-    };
+    let policy = Policy::default();
     let sources = (&read as &dyn Facts)
         .sources_of(&target, &policy)
         .ok()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use mem_dbg::MemSize;
 use serde::Deserialize;
 
 use super::{
@@ -14,7 +15,7 @@ use crate::k8s::{
     quantity::Quantity,
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct CacheRuntime {
     pub metadata: Metadata,
@@ -22,7 +23,7 @@ pub struct CacheRuntime {
     status: Status,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     pub runtime_class_name: String,
@@ -35,7 +36,7 @@ pub struct Spec {
     client: ComponentSpec,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ComponentSpec {
     pub disabled: Switch,
@@ -53,7 +54,8 @@ pub struct ComponentSpec {
 }
 
 /// A boolean that remembers whether the manifest spells it out.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, MemSize)]
+#[mem_size(flat)]
 pub struct Switch(pub Option<bool>);
 
 impl PartialEq for Switch {
@@ -62,7 +64,8 @@ impl PartialEq for Switch {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, MemSize)]
+#[mem_size(flat)]
 pub struct Replicas(pub i64);
 
 impl Default for Replicas {
@@ -71,7 +74,7 @@ impl Default for Replicas {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Version {
     pub image: String,
@@ -87,13 +90,13 @@ impl Version {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct TieredStore {
     pub levels: Vec<Level>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Level {
     pub process_memory: Option<Box<Medium>>,
@@ -103,14 +106,14 @@ pub struct Level {
     low: Opaque,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct Medium {
     pub quota: Quantity,
     medium: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct HostPaths {
     pub paths: Vec<String>,
@@ -118,7 +121,7 @@ pub struct HostPaths {
     r#type: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     setup_duration: String,
@@ -126,7 +129,7 @@ struct Status {
     components: Components<ComponentStatus>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 struct ComponentStatus {
     phase: String,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use mem_dbg::MemSize;
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -36,7 +37,7 @@ impl fmt::Display for Component {
 }
 
 /// One value for each component.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct Components<T> {
     master: T,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use mem_dbg::MemSize;
 use serde::Deserialize;
 
 use super::{Key, meta::Metadata};
@@ -10,7 +11,7 @@ use crate::k8s::opaque::Opaque;
 pub const READ_ONLY: &str = "ReadOnlyMany";
 const REFERENCE_SCHEME: &str = "dataset://";
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct Dataset {
     pub metadata: Metadata,
@@ -18,7 +19,7 @@ pub struct Dataset {
     pub status: Status,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     pub mounts: Vec<Mount>,
@@ -30,7 +31,7 @@ pub struct Spec {
     pub shared_encrypt_options: Vec<EncryptOption>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 #[expect(clippy::struct_field_names, reason = "Fluid names it so")]
 pub struct Mount {
@@ -43,27 +44,27 @@ pub struct Mount {
     pub encrypt_options: Vec<EncryptOption>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct EncryptOption {
     pub name: String,
     value_from: ValueFrom,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 struct ValueFrom {
     secret_key_ref: SecretKey,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct SecretKey {
     pub name: String,
     pub key: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: String,
@@ -73,7 +74,7 @@ pub struct Status {
 }
 
 /// The operations that have locked it, joined with commas.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "PascalCase")]
 struct OperationRef {
     data_migrate: String,

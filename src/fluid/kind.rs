@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use mem_dbg::MemSize;
+
 use super::{
     engines::Builtin,
     version::{On, Release},
@@ -65,7 +67,8 @@ macro_rules! builtin {
 
 macro_rules! kinds {
     ($($kind:ident: $api_version:expr, $plural:literal, $scope:ident, $view:ident $(($builtin:ident))?;)*) => {
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, MemSize)]
+        #[mem_size(flat)]
         pub enum Kind {
             #[default]
             $($kind,)*
@@ -163,7 +166,7 @@ impl Kind {
 
     /// Whether the webhook may have something to say about it.
     pub fn is_reviewed(self) -> bool {
-        matches!(self, Self::Pod | Self::Job) || self.is_fluid()
+        matches!(self, Self::Pod | Self::Job | Self::CronJob) || self.is_fluid()
     }
 
     /// The releases of Fluid that have it.

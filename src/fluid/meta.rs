@@ -3,14 +3,16 @@
 use std::{collections::BTreeMap, ops::Deref};
 
 use k8s_openapi::jiff::Timestamp;
+use mem_dbg::MemSize;
 use serde::{Deserialize, Deserializer, de::MapAccess};
 
-use super::{Key, Kind};
+use super::{Key, Kind, names::CRON_JOB_LABEL};
 use crate::{
     k8s::{
         decode,
         path::Path,
         pod_metadata::{MAX_ANNOTATION_BYTES, Section},
+        undecodable::Undecodable,
     },
     text::cut,
 };
@@ -26,7 +28,10 @@ pub const DATA_OPERATIONS: &str = "admission.fluid.io/data-operations";
 pub const WOKEN_AT: &str = "admission.fluid.io/woken-at";
 /// Why a field is [unreadable](Metadata::unreadable), if not for its type.
 pub const TOO_LARGE: &str = "the object is too large";
-const KEPT_PREFIXES: [&str; 4] = [
+/// A Dataset's annotation, with the size that Fluid gives its claim.
+pub const CLAIM_SIZE: &str = "pvc.fluid.io/resources.requests.storage";
+const KEPT_PREFIXES: [&str; 5] = [
+    CRON_JOB_LABEL,
     "admission.",
     "argocd.argoproj.io/",
     "kustomize.toolkit.fluxcd.io/",
@@ -39,7 +44,7 @@ const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     #[serde(skip)]
@@ -61,9 +66,9 @@ pub struct Metadata {
     /// Its annotation [`POD_METADATA`], or why that can't be read. Parsed once, not for each pod.
     #[serde(skip)]
     pub for_pods: Option<Box<Result<PodMetadata, String>>>,
-    /// A quantity that Fluid can't parse, with its text.
+    /// A value that Fluid can't decode.
     #[serde(skip)]
-    pub unparsable: Option<Box<(Path, String)>>,
+    pub undecodable: Option<Box<Undecodable>>,
 }
 
 /// Objects that are applied together, by name and namespace.
@@ -85,7 +90,8 @@ impl Batch<'_> {
 }
 
 /// Always equal to another, so that two views are equal when no user's setting differs.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
+#[mem_size(rec)]
 #[serde(transparent)]
 pub struct Incidental<T>(pub T);
 
@@ -103,7 +109,7 @@ impl<T> Deref for Incidental<T> {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct Owner {
     pub kind: String,
@@ -183,6 +189,12 @@ impl Metadata {
             .is_none_or(|created| now.duration_since(created).as_secs() < 30)
     }
 
+    pub fn is_too_large(&self) -> bool {
+        self.unreadable
+            .iter()
+            .any(|(_, reason)| reason == TOO_LARGE)
+    }
+
     /// Says which field can't be read, if one can't.
     pub fn damage(&self) -> Option<String> {
         let (field, reason) = self.unreadable.first()?;
@@ -196,7 +208,7 @@ impl Metadata {
 
 /// The annotations or labels that are addressed to the webhook or to Fluid, or that name a release.
 /// Others can be large, and aren't kept.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, MemSize)]
 pub struct Annotations(Vec<(String, String)>);
 
 impl Annotations {
@@ -251,7 +263,7 @@ impl<'de> serde::de::Visitor<'de> for Annotations {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct PodMetadata {
     labels: BTreeMap<String, String>,

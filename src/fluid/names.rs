@@ -15,6 +15,8 @@ pub const MANAGED_BY_LABEL: &str = "fluid.io/managed-by";
 pub const MANAGED_BY_FLUID: &str = "fluid";
 pub const ROLE_LABEL: &str = "role";
 pub const RELEASE_LABEL: &str = "release";
+/// On the Jobs of a cron operation. It names their CronJob.
+pub const CRON_JOB_LABEL: &str = "cronjob";
 pub const OPERATION_LABEL: &str = "fluid.io/operation";
 pub const SIDECAR_LABEL: &str = "serverless.fluid.io/inject";
 pub const TARGET_DATASET_LABEL: &str = "targetDataset";

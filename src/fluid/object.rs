@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mem_dbg::{MemSize, SizeFlags};
 use serde::Deserializer;
 
 use super::{
@@ -20,8 +21,7 @@ use super::{
 };
 use crate::k8s::{
     decode::{self, Mistyped},
-    opaque::unparsable_quantity,
-    weight,
+    size, undecodable,
 };
 
 /// The view of one or more kinds.
@@ -115,7 +115,7 @@ impl Object {
     pub fn parse(kind: Kind, text: &str) -> Result<Self, Mistyped> {
         let (rest, left_out) = kind
             .is_fluid()
-            .then(|| weight::lighten(text))
+            .then(|| size::lighten(text))
             .flatten()
             .unzip();
         let text = rest.as_deref().unwrap_or(text);
@@ -125,9 +125,21 @@ impl Object {
             .unreadable
             .extend(left_out.map(|path| (path, TOO_LARGE.into())));
         if kind.is_fluid() {
-            metadata.unparsable = unparsable_quantity(text).map(Box::new);
+            metadata.undecodable = undecodable::first_in(text).map(Box::new);
         }
         Ok(object)
+    }
+
+    /// The bytes of memory that it takes. Only the kinds that tenants give to Fluid are measured whole.
+    pub fn bytes(&self) -> usize {
+        let flags = SizeFlags::CAPACITY;
+        match self {
+            Self::CacheRuntime(view) => view.as_ref().mem_size(flags),
+            Self::Dataset(view) => view.as_ref().mem_size(flags),
+            Self::DataOperation(view) => view.as_ref().mem_size(flags),
+            Self::Runtime(view) => view.as_ref().mem_size(flags),
+            _ => self.metadata().mem_size(flags),
+        }
     }
 
     pub fn kind(&self) -> Kind {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use mem_dbg::MemSize;
 use serde::Deserialize;
 
 use super::{
@@ -18,7 +19,7 @@ use crate::{
     text::quote,
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct DataOperation {
     pub metadata: Metadata,
@@ -26,7 +27,7 @@ pub struct DataOperation {
     pub status: Status,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     #[serde(deserialize_with = "name_or_target")]
@@ -44,13 +45,13 @@ pub struct Spec {
     pub parallel_options: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default)]
 pub struct LoadPath {
     pub path: String,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Processor {
     pub pod_metadata: PodMetadata,
@@ -58,7 +59,7 @@ pub struct Processor {
     pub job: Option<Job>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Script {
     pub image: String,
@@ -67,13 +68,13 @@ pub struct Script {
     pub volume_mounts: Vec<Mount>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Job {
     pub pod_spec: Option<PodSpec>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Target {
     pub name: String,
@@ -82,21 +83,21 @@ pub struct Target {
 }
 
 /// One end of a DataMigrate.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Side {
     pub dataset: Option<Target>,
     pub external_storage: Option<ExternalStorage>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ExternalStorage {
     pub uri: String,
     pub encrypt_options: Vec<EncryptOption>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct Predecessor {
     pub kind: String,
@@ -104,7 +105,8 @@ pub struct Predecessor {
     pub namespace: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, MemSize)]
+#[mem_size(flat)]
 pub enum Policy {
     #[default]
     Once,
@@ -115,14 +117,15 @@ pub enum Policy {
     Other,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: String,
     pub waiting_for: WaitingFor,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
+#[mem_size(flat)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WaitingFor {
     pub operation_complete: bool,
@@ -143,6 +146,16 @@ fn name_or_target<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Target, D
         },
         Either::Target(target) => target,
     })
+}
+
+/// What Fluid adds to an operation's name for the Helm release, and then for the Job or CronJob.
+pub fn suffixes(kind: Kind) -> Option<(&'static str, &'static str)> {
+    match kind {
+        Kind::DataLoad => Some(("-loader", "-job")),
+        Kind::DataProcess => Some(("-processor", "-job")),
+        Kind::DataMigrate => Some(("-migrate", "-migrate")),
+        _ => None,
+    }
 }
 
 impl DataOperation {
@@ -185,21 +198,10 @@ impl DataOperation {
         }
     }
 
-    /// What Fluid adds to its name for the Helm release, and then for the Job or CronJob.
-    pub fn suffixes(&self) -> Option<(&'static str, &'static str)> {
-        match self.metadata.kind {
-            Kind::DataLoad => Some(("-loader", "-job")),
-            Kind::DataProcess => Some(("-processor", "-job")),
-            Kind::DataMigrate => Some(("-migrate", "-migrate")),
-            _ => None,
-        }
-    }
-
     /// The Jobs of a CronJob get names that nobody can know beforehand.
     pub fn job_name(&self) -> Option<String> {
-        let (release, job) = self
-            .suffixes()
-            .filter(|_| self.spec.policy != Policy::Cron)?;
+        let (release, job) =
+            suffixes(self.metadata.kind).filter(|_| self.spec.policy != Policy::Cron)?;
         Some(format!("{}{release}{job}", self.metadata.name))
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use mem_dbg::MemSize;
 use serde::Deserialize;
 
 use super::{
@@ -14,7 +15,7 @@ use crate::k8s::{
     pod::{Mount, Named, Reference, Resources},
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct Runtime {
     pub metadata: Metadata,
@@ -30,7 +31,7 @@ pub struct Profile {
     pub spec: WithRaw<Spec>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     pub replicas: i64,
@@ -53,7 +54,7 @@ pub enum Part {
     Fuse,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PartSpec {
     pub disabled: bool,
@@ -72,7 +73,7 @@ pub struct PartSpec {
     pub labels: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub master_phase: String,

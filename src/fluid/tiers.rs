@@ -1,16 +1,17 @@
 //! The `tieredstore` of a built-in engine's runtime.
 
+use mem_dbg::MemSize;
 use serde::Deserialize;
 
 use crate::k8s::quantity::Quantity;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default)]
 pub struct TieredStore {
     pub levels: Vec<Level>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Level {
     pub mediumtype: String,
@@ -22,13 +23,13 @@ pub struct Level {
     volume_source: VolumeSource,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 struct VolumeSource {
     empty_dir: Option<EmptyDir>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default)]
 struct EmptyDir {
     medium: String,

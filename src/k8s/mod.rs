@@ -1,5 +1,6 @@
 //! What Kubernetes itself defines: keys, name syntax, quantities, decoding and the parts of a pod.
 
+pub mod affinity;
 pub mod cron;
 pub mod decode;
 pub mod injectors;
@@ -10,5 +11,6 @@ mod place;
 pub mod pod;
 pub mod pod_metadata;
 pub mod quantity;
+pub mod size;
 pub mod syntax;
-pub mod weight;
+pub mod undecodable;

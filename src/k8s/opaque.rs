@@ -5,19 +5,20 @@ use std::{
     ops::Deref,
 };
 
+use mem_dbg::MemSize;
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
     de::{DeserializeOwned, Error},
 };
 use serde_json::{Value, value::RawValue};
 
-use super::{decode, path::Path, place::Place, quantity::has_fractional_exponent};
+use super::{decode, place::Place};
 
 /// Held as text, because a tree of small values takes up to a hundred times the room.
 ///
 /// Equal to another when a Go client would read them alike: an empty value is an absent one, and
 /// `2Gi` is `2048Mi`. Fluid's write-backs make both changes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, MemSize)]
 pub struct Opaque(Option<Box<str>>);
 
 impl Opaque {
@@ -110,7 +111,7 @@ impl Serialize for Opaque {
 }
 
 /// A typed view together with the JSON that it was read from, which has the other fields too.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, MemSize)]
 pub struct WithRaw<T> {
     typed: T,
     pub raw: Opaque,
@@ -183,42 +184,6 @@ fn has_content(text: &str, place: Place) -> bool {
             .any(|item| has_content(item.get(), place.item()))
         || place == Place::Entry
         || !text.starts_with(['{', '[']) && !["null", "false", "0", "\"\""].contains(&text)
-}
-
-/// The first quantity in an object that its CRD admits, and Go can't parse.
-pub fn unparsable_quantity(object: &str) -> Option<(Path, String)> {
-    // Few objects have anything like an exponent before a point, so few are walked.
-    let follows_exponent = |before: &str| {
-        let sign = before.trim_end_matches(|c: char| c.is_ascii_digit());
-        let mantissa = sign.trim_end_matches(['+', '-']).strip_suffix(['e', 'E']);
-        mantissa.is_some_and(|mantissa| {
-            mantissa.ends_with(|c: char| c.is_ascii_digit()) || mantissa.is_empty()
-        })
-    };
-    object
-        .split('.')
-        .any(follows_exponent)
-        .then(|| find_unparsable(object, Place::default(), &Path::default()))?
-}
-
-fn find_unparsable(text: &str, place: Place, path: &Path) -> Option<(Path, String)> {
-    let node = Node::open(text);
-    if let Some(text) = node.scalar.as_str() {
-        return (place == Place::Quantity && has_fractional_exponent(text))
-            .then(|| (path.clone(), text.into()));
-    }
-    let mut keys = node
-        .keys()
-        .filter(|key| !path.segments().is_empty() || !["metadata", "status"].contains(key));
-    let in_fields = keys.find_map(|key| {
-        find_unparsable(node.field(key)?, place.below(key), &path.clone().child(key))
-    });
-    in_fields.or_else(|| {
-        node.items
-            .iter()
-            .enumerate()
-            .find_map(|(i, item)| find_unparsable(item.get(), place.item(), &path.clone().index(i)))
-    })
 }
 
 fn same(a: &str, b: &str, place: Place) -> bool {

@@ -2,15 +2,16 @@
 
 use std::fmt;
 
+use mem_dbg::MemSize;
 use serde_json::Value;
 
 use crate::text::quote;
 
 /// Written as `spec.mounts[0].options["a.b"]`. The empty path is the whole object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, MemSize)]
 pub struct Path(Vec<Segment>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, MemSize)]
 pub enum Segment {
     Field(String),
     Index(usize),

@@ -15,12 +15,17 @@ pub enum Place {
     Entry,
     Quantities,
     Quantity,
+    /// One string, with commas between the quantities.
+    QuantityList,
+    /// If it is a number, Go reads it into 32 bits.
+    Int32,
+    Time,
     /// Go omits it when it is false. Any other `false` is a setting.
     PlainBoolean,
 }
 
 /// The fields of Fluid's kinds that aren't structs, or lists of them. A test compares this with the CRDs.
-const FIELDS: [(Place, &str); 4] = [
+const FIELDS: [(Place, &str); 7] = [
     (
         Place::Map,
         "allocatedResourceStatuses annotations env labels logConfig matchLabels nodeSelector options parallelOptions ports properties sharedOptions volumeAttributes",
@@ -30,6 +35,12 @@ const FIELDS: [(Place, &str); 4] = [
         "allocatedResources capacity limits overhead requests",
     ),
     (Place::Quantity, "divisor quota quotas sizeLimit"),
+    (Place::QuantityList, "quotaList"),
+    (
+        Place::Int32,
+        "containerPort defaultMode failureThreshold gracePeriodSeconds hostPort initialDelaySeconds lun masterReplicas maxRetryAttempts maxSkew minDomains mode parallelism partition periodSeconds port priority replicas successThreshold timeout timeoutSeconds ttlSecondsAfterFinished weight",
+    ),
+    (Place::Time, "lastProbeTime lastTransitionTime"),
     (
         Place::PlainBoolean,
         "chapAuthDiscovery chapAuthSession disabled enabled hostIPC hostNetwork hostPID readOnly shared sslEnabled stdin stdinOnce tty",
@@ -81,6 +92,9 @@ mod tests {
     fn compare(schema: &Value, place: Place, path: &str, wrong: &mut Vec<String>) {
         let is_quantity =
             schema["x-kubernetes-int-or-string"] == true && schema["pattern"].is_string();
+        let is_int32 = schema["format"] == "int32"
+            || schema["x-kubernetes-int-or-string"] == true && !is_quantity;
+        let is_time = schema["format"] == "date-time";
         let is_map = schema["additionalProperties"].is_object();
         let has_fields = schema["properties"].is_object();
         let expected = match place {
@@ -89,6 +103,10 @@ mod tests {
             }
             Place::Map | Place::Quantities => is_map,
             Place::Quantity => is_quantity,
+            Place::QuantityList => schema["type"] == "string",
+            Place::Int32 => is_int32 || schema["type"] == "string",
+            Place::Time => is_time,
+            _ if is_int32 || is_time => false,
             Place::PlainBoolean => schema["type"] == "boolean",
             Place::Entry => !is_quantity && !has_fields,
             // A ConfigMap's `data` has the name of a struct of Alluxio's, and is compared by itself.

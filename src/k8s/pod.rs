@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use mem_dbg::MemSize;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ pub struct PodTemplate {
     pub spec: PodSpec,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodSpec {
     pub init_containers: Vec<Container>,
@@ -29,7 +30,7 @@ pub struct PodSpec {
     pub rest: Opaque,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: String,
@@ -120,7 +121,7 @@ impl Opaque {
 }
 
 /// A volume or an environment variable.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, MemSize)]
 #[serde(default)]
 pub struct Named {
     pub name: String,
@@ -143,7 +144,7 @@ impl Named {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 #[expect(clippy::struct_field_names, reason = "Kubernetes names it so")]
 pub struct Mount {
@@ -161,13 +162,13 @@ impl Mount {
 }
 
 /// A `LocalObjectReference`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, MemSize)]
 #[serde(default)]
 pub struct Reference {
     pub name: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct Resources {
     pub limits: BTreeMap<String, Quantity>,

@@ -37,6 +37,10 @@ pub enum Invalid {
     ProfileConflict,
     #[error("keep the pod's annotations within 256 KiB")]
     Size,
+    #[error(
+        "the pod has this key in both matchLabelKeys and its labelSelector, so remove it from one"
+    )]
+    SelectorConflict,
 }
 
 impl Section {

@@ -2,11 +2,13 @@
 
 use std::{fmt, iter::Sum};
 
+use mem_dbg::MemSize;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
 /// An amount in thousandths, rounded to a whole one. A CRD admits any exponent, so it may be infinite.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, MemSize)]
+#[mem_size(flat)]
 pub struct Quantity(f64);
 
 const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
@@ -43,6 +45,16 @@ pub fn has_fractional_exponent(text: &str) -> bool {
         && Quantity::parse(text).is_some()
 }
 
+/// Go's parser writes a quantity out in full, which takes minutes if it has millions of digits. An
+/// exponent beyond 64 bits is an error. No real amount comes near this limit.
+pub fn is_enormous(text: &str) -> bool {
+    const MAX_DIGITS: u16 = 1000;
+    let exponent = text.split_once(['e', 'E']);
+    let exponent = exponent.and_then(|(_, exponent)| exponent.parse::<f64>().ok());
+    (text.len() > MAX_DIGITS.into() || exponent.is_some_and(|e| e.abs() > MAX_DIGITS.into()))
+        && Quantity::parse(text).is_some()
+}
+
 impl Quantity {
     pub const MEBIBYTE: Self = Self(1024.0 * 1024.0 * 1000.0);
     pub const GIBIBYTE: Self = Self(1024.0 * 1024.0 * 1024.0 * 1000.0);
@@ -69,6 +81,16 @@ impl Quantity {
     pub fn share(self, parts: usize) -> Self {
         let parts = f64::from(u32::try_from(parts).unwrap_or(u32::MAX));
         Self::of((self.0 / 1000.0 / parts).floor())
+    }
+
+    /// In whole units, such as bytes.
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "the cast saturates"
+    )]
+    pub fn whole(self) -> usize {
+        (self.0 / 1000.0) as usize
     }
 
     pub fn is_zero(self) -> bool {

@@ -2,7 +2,7 @@
 
 /// The longest DNS label, and so the longest volume name, container name or label value.
 pub const MAX_LABEL: usize = 63;
-const MAX_SUBDOMAIN: usize = 253;
+pub const MAX_SUBDOMAIN: usize = 253;
 
 /// An RFC 1123 label, which volumes and containers need.
 pub fn is_dns_label(name: &str) -> bool {

@@ -13,10 +13,7 @@ use serde_json::{Value, value::RawValue};
 use super::{Error, Placement, Position, Wanted, locate, origin, source::Source};
 use crate::{
     fluid::{self, Key, Kind, object::Object},
-    k8s::{
-        decode::{self, Mistyped},
-        weight,
-    },
+    k8s::decode::{self, Mistyped},
     text,
 };
 
@@ -366,8 +363,11 @@ impl Manifest {
     }
 }
 
+/// Whether the JSON can be held as a tree. A map, an entry and a value take about this much at the worst.
 fn is_light(json: &str) -> bool {
-    weight::of(json.as_bytes()) - json.len() <= MAX_WEIGHT
+    let marks = [(b'{', 300), (b':', 64), (b',', 24)];
+    let weights = marks.map(|(mark, bytes)| bytes * bytecount::count(json.as_bytes(), mark));
+    weights.iter().sum::<usize>() <= MAX_WEIGHT
 }
 
 /// kubectl sends `replicas: 1.0` as `1`.

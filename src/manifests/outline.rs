@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
 use super::{Manifest, scan::offset};
-use crate::k8s::weight::MAX_VALUES;
+use crate::k8s::size::MAX_VALUES;
 
 /// A field to find. If it is absent, its nearest parent is found instead.
 pub struct Wanted<'a> {

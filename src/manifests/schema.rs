@@ -335,9 +335,7 @@ fn remedy(parent: &Path, name: &str) -> String {
         "podMetadata" if *parent == "spec".into() => POD_METADATA,
         _ => return "remove it, or check its indentation".into(),
     };
-    format!(
-        "put this in the runtime's annotation {annotation}, which needs fluid-admission's patches.allEngines"
-    )
+    format!("put this in the runtime's annotation {annotation}")
 }
 
 fn has_type(value: &Value, schema: &Value) -> bool {

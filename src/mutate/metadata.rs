@@ -1,6 +1,6 @@
 //! Labels and annotations.
 
-use std::{borrow::Cow, cell::OnceCell};
+use std::{borrow::Cow, cell::OnceCell, collections::HashSet};
 
 use super::{
     Plan, Role, Spared, Target,
@@ -26,7 +26,7 @@ use crate::{
 pub fn overwrite(plan: &mut Plan, target: &Target<'_>, settings: &PodSettings<'_>) {
     let mut writer = Writer::new(plan, target);
     for section in Section::ALL {
-        for entry in settings.entries(section) {
+        for entry in writer.plan.limit(section.into(), settings.entries(section)) {
             writer.overwrite(section, entry);
         }
     }
@@ -49,10 +49,8 @@ pub fn refresh(
                 writer.withdraw(section, key);
             }
         }
-        for entry in settings
-            .entries(section)
-            .filter(|entry| is_mutable(entry.key))
-        {
+        let entries = writer.plan.limit(section.into(), settings.entries(section));
+        for entry in entries.into_iter().filter(|entry| is_mutable(entry.key)) {
             writer.overwrite(section, entry);
         }
     }
@@ -75,7 +73,8 @@ pub fn fill_in(plan: &mut Plan, target: &Target<'_>, settings: &PodSettings<'_>,
         },
     );
     for section in Section::ALL {
-        for entry @ Entry { key, value, .. } in settings.entries(section) {
+        let entries = writer.plan.limit(section.into(), settings.entries(section));
+        for entry @ Entry { key, value, .. } in entries {
             // Istio's label beats its annotation, so it would undo Fluid's opt-out.
             match target
                 .metadata
@@ -109,6 +108,7 @@ struct Writer<'a> {
     /// Whether the record has to be written again.
     has_changed: bool,
     contents: OnceCell<Option<Cow<'a, Contents>>>,
+    forbidden_labels: OnceCell<HashSet<String>>,
 }
 
 impl<'a> Writer<'a> {
@@ -129,6 +129,7 @@ impl<'a> Writer<'a> {
             applied: Applied::read(metadata.get(Section::Annotations, applied::KEY)),
             has_changed: false,
             contents: OnceCell::new(),
+            forbidden_labels: OnceCell::new(),
         }
     }
 
@@ -192,6 +193,11 @@ impl<'a> Writer<'a> {
             let replaced = self.target.metadata.get(section, key);
             bytes += key.len() + value.len();
             bytes -= replaced.map_or(0, |old| key.len() + old.len());
+        } else {
+            let forbidden = (self.forbidden_labels).get_or_init(|| self.target.forbidden_labels());
+            if forbidden.contains(key) {
+                return Err(Invalid::SelectorConflict);
+            }
         }
         if bytes > MAX_ANNOTATION_BYTES {
             return Err(Invalid::Size);

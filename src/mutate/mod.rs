@@ -32,6 +32,7 @@ use crate::{
         object::Object,
         pod_settings::PodSettings,
     },
+    k8s::syntax::MAX_SUBDOMAIN,
     text::quote,
 };
 
@@ -132,8 +133,13 @@ fn append_pull_secrets<'a>(
     let mut list = target
         .spec_path()
         .child("imagePullSecrets", !named.is_empty());
-    for (name, layer) in secrets {
-        if !name.is_empty() && named.insert(name) {
+    for (name, layer) in plan.limit(Field::PullSecret, secrets) {
+        if name.len() > MAX_SUBDOMAIN {
+            let name = quote(name);
+            plan.warn(format!(
+                "pull secret {name} skipped: no Secret can have that name"
+            ));
+        } else if !name.is_empty() && named.insert(name) {
             plan.append(
                 &mut list,
                 Field::PullSecret,

@@ -13,6 +13,8 @@ use crate::{
 
 /// For each field in a summary, which goes to two logs.
 const MAX_NAMED: usize = 100;
+/// For each field, the most entries that a pod gets from a tenant's objects. This bounds the answer.
+const MAX_ENTRIES: usize = 1000;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -139,6 +141,23 @@ impl Plan {
             Some(PatchOperation::Add(add)) => &add.value,
             _ => &Value::Null,
         }
+    }
+
+    /// The first [`MAX_ENTRIES`], with a warning if there are more. Those that the pod already has
+    /// count too, so that a second patch adds nothing.
+    pub(super) fn limit<T>(
+        &mut self,
+        field: Field,
+        mut entries: impl Iterator<Item = T>,
+    ) -> Vec<T> {
+        let first = entries.by_ref().take(MAX_ENTRIES).collect();
+        if entries.next().is_some() {
+            self.warn(format!(
+                "some {} skipped: a pod gets only the first {MAX_ENTRIES}; list fewer",
+                field.name()
+            ));
+        }
+        first
     }
 
     pub(super) fn warn(&mut self, warning: String) {

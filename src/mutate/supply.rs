@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Plan;
+use super::{Field, Plan};
 use crate::{
     fluid::{
         Key,
@@ -79,7 +79,7 @@ pub fn secrets(plan: &mut Plan, dataset: Option<&Dataset>) -> Vec<Files> {
         return Vec::new();
     };
     let mut files = Vec::new();
-    for secret in dataset.secrets() {
+    for secret in plan.limit(Field::Volume, dataset.secrets()) {
         if is_dns_subdomain(secret) {
             let source = Rest::Secret {
                 secret_name: secret,

@@ -1,6 +1,6 @@
 //! Recognises the pods and Jobs that are ours to patch.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet};
 
 use crate::{
     admission::{
@@ -23,6 +23,8 @@ pub struct Target<'a> {
     pub(super) is_job: bool,
     pub(super) metadata: &'a Metadata<'a>,
     pub(super) pull_secrets: &'a [Reference],
+    /// A Job's is read with it. A pod's is read from `json` if it is needed.
+    contents: Option<&'a Contents>,
     json: Json<'a>,
 }
 
@@ -135,11 +137,12 @@ impl<'a> Target<'a> {
             is_job,
             metadata,
             pull_secrets,
+            contents,
             json,
         }))
     }
 
-    /// Whether it is patched even without `--all-engines`.
+    /// Whether it is patched even with `--all-engines=false`.
     pub fn is_of_cache_runtime(&self) -> bool {
         self.origin == Origin::Runtime(Kind::CacheRuntime)
     }
@@ -159,10 +162,19 @@ impl<'a> Target<'a> {
     }
 
     pub(super) fn contents(&self) -> Result<Cow<'_, Contents>, Malformed> {
-        match &self.loader {
-            Some(pod) => Ok(Cow::Borrowed(&pod.contents)),
+        let read = self.loader.as_ref().map(|pod| &*pod.contents);
+        match read.or(self.contents) {
+            Some(contents) => Ok(Cow::Borrowed(contents)),
             None => self.json.contents().map(Cow::Owned),
         }
+    }
+
+    /// The labels that would make the pod invalid if it were given them.
+    pub(super) fn forbidden_labels(&self) -> HashSet<String> {
+        // Few pods have this field, and so few need the second pass.
+        let has_keys = self.json.text().contains("matchLabelKeys");
+        let pod = has_keys.then(|| self.contents().ok()).flatten();
+        pod.map(|pod| pod.forbidden_labels()).unwrap_or_default()
     }
 
     pub(super) fn metadata_path(&self) -> Parent {

@@ -1,10 +1,12 @@
 //! What came of a review, and the answer that follows from it.
 
+use std::borrow::Cow;
+
 use crate::{
     admission::{
         patch::Patch,
         request::Request,
-        response::{Audit, Denial, Response},
+        response::{Audit, Response},
     },
     fluid::{Kind, Timing, meta::Owner, object::Object},
     mutate::{Plan, Role},
@@ -16,24 +18,24 @@ use crate::{
 const MAX_DENIAL_BYTES: usize = 32 * 1024;
 
 /// Whom a review is about.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub struct Subject<'a> {
-    pub uid: &'a str,
+    pub uid: Cow<'a, str>,
     pub kind: Option<Kind>,
-    pub namespace: &'a str,
-    pub name: &'a str,
-    pub user: &'a str,
+    pub namespace: Cow<'a, str>,
+    pub name: Cow<'a, str>,
+    pub user: Cow<'a, str>,
     pub is_dry_run: bool,
 }
 
 impl<'a> Subject<'a> {
-    pub fn of<O>(request: &'a Request<'_, O>, name: &'a str) -> Self {
+    pub fn of<O>(request: &Request<'a, O>, name: Cow<'a, str>) -> Self {
         Self {
-            uid: &request.uid,
+            uid: request.uid.clone(),
             kind: request.kind(),
-            namespace: &request.namespace,
+            namespace: request.namespace.clone(),
             name,
-            user: &request.user_info.username,
+            user: request.user_info.username.clone(),
             is_dry_run: request.dry_run == Some(true),
         }
     }
@@ -172,7 +174,7 @@ impl Decision {
         }
     }
 
-    fn denial(&self) -> Option<Denial> {
+    fn denial(&self) -> Option<String> {
         let (mut lines, mut bytes, mut left_out) = (Vec::new(), 0, 0);
         for denial in self.verdict.denials() {
             if bytes < MAX_DENIAL_BYTES {
@@ -184,7 +186,7 @@ impl Decision {
             }
         }
         lines.extend((left_out > 0).then(|| format!("{left_out} more denials don't fit")));
-        (!lines.is_empty()).then(|| Denial::Forbidden(lines.join("\n")))
+        (!lines.is_empty()).then(|| lines.join("\n"))
     }
 }
 

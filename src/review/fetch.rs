@@ -1,15 +1,83 @@
-//! The one fetch loop: judge, fetch what was lacking, and judge again.
+//! The fetch loop: judge, fetch what was lacking, and judge again.
 
 use std::collections::HashMap;
 
-use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
-use tokio::time::{Instant, timeout_at};
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 
 use crate::{
-    catalog::{Error, Source},
+    catalog::{Error, Snapshot},
     fluid::object::Object,
-    rules::{Facts, Need, Verdict, Which},
+    rules::{Facts, Need, Open, Verdict, Which},
 };
+
+/// What one judgement has asked for.
+pub struct Fetches<'a, A> {
+    pub answers: Answers<A>,
+    pending: FuturesUnordered<BoxFuture<'a, (Need, Result<A, Error>)>>,
+}
+
+/// An answer is `None` while on its way.
+pub struct Answers<A>(HashMap<Need, Option<Result<A, Error>>>);
+
+impl<'a, A> Fetches<'a, A> {
+    pub fn new() -> Self {
+        Self {
+            answers: Answers(HashMap::new()),
+            pending: FuturesUnordered::new(),
+        }
+    }
+
+    /// Starts to fetch what is newly needed, and waits for an answer. Returns false if none is to come.
+    pub async fn advance<F>(&mut self, open: &[Open], fetch: impl Fn(Need) -> F) -> bool
+    where
+        F: Future<Output = Result<A, Error>> + Send + 'a,
+    {
+        for Open { need, .. } in open {
+            self.answers.0.entry(need.clone()).or_insert_with(|| {
+                let (answer, need) = (fetch(need.clone()), need.clone());
+                self.pending
+                    .push(answer.map(|answer| (need, answer)).boxed());
+                None
+            });
+        }
+        let mut next = self.pending.next().await;
+        let has_advanced = next.is_some();
+        while let Some((need, answer)) = next {
+            self.answers.0.insert(need, Some(answer));
+            next = self.pending.next().now_or_never().flatten();
+        }
+        has_advanced
+    }
+}
+
+impl<A> Answers<A> {
+    /// The answer that serves the need, with the need that it was fetched for.
+    pub fn get(&self, need: &Need) -> Option<(&Need, &A)> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let answer = |need: &Need| {
+            let (need, answer) = self.0.get_key_value(need)?;
+            Some((need, answer.as_ref()?.as_ref().ok()?))
+        };
+        // What has been read live is newer than what a watch has.
+        let live = || answer(&Need::one(need.kind, &need.key()?, Which::Current));
+        live().or_else(|| answer(need))
+    }
+
+    /// Why a check that has this need is still open.
+    pub fn cause(&self, need: &Need, facts: &dyn Facts) -> Error {
+        match self.0.get(need) {
+            Some(Some(Err(error))) => error.clone(),
+            Some(Some(Ok(_))) => {
+                let found = facts.find(need).unwrap_or_default();
+                let damage = found.iter().filter_map(|object| object.metadata().damage());
+                Error::Malformed(damage.collect())
+            }
+            _ => Error::Late(need.kind),
+        }
+    }
+}
 
 pub struct Settled<T> {
     pub result: T,
@@ -17,89 +85,37 @@ pub struct Settled<T> {
     pub causes: Vec<Error>,
 }
 
-/// What one judgement has fetched, over what its source has at hand.
-struct Fetched<'a, S> {
-    source: &'a S,
-    /// `None` while on its way.
-    answers: HashMap<Need, Option<Result<Vec<Object>, Error>>>,
-}
+/// What a command's judgement has fetched, over what its snapshot has at hand.
+struct Fetched<'a>(&'a Snapshot, &'a Answers<Vec<Object>>);
 
-impl<S: Source> Facts for Fetched<'_, S> {
+impl Facts for Fetched<'_> {
     fn find(&self, need: &Need) -> Option<Vec<Object>> {
-        let answer = |need: &Need| self.answers.get(need)?.as_ref()?.as_ref().ok().cloned();
-        // What has been read live is newer than what a watch has.
-        let live = || answer(&Need::one(need.kind, &need.key()?, Which::Current));
-        let fetched = (!self.answers.is_empty()).then(|| live().or_else(|| answer(need)));
-        fetched.flatten().or_else(|| self.source.find(need))
+        let Self(cluster, answers) = self;
+        let fetched = answers.get(need).map(|(_, found)| found.clone());
+        fetched.or_else(|| cluster.find(need))
     }
 }
 
-/// Runs `judge` until it has all that can be had. Once only warnings are at stake, it waits just
-/// half of the time to the `deadline`, so that the answer in hand is sure to arrive.
-pub async fn settle<S: Source, T: AsRef<Verdict>>(
-    source: &S,
-    deadline: Option<Instant>,
+/// Runs a command's `judge` until it has all that can be had.
+pub async fn settle<T: AsRef<Verdict>>(
+    cluster: &Snapshot,
     judge: impl Fn(&dyn Facts) -> T,
 ) -> Settled<T> {
-    let mut fetched = Fetched {
-        source,
-        answers: HashMap::new(),
-    };
-    let mut result = judge(&fetched);
-    if result.as_ref().open.is_empty() {
-        return Settled {
-            result,
-            causes: Vec::new(),
-        };
-    }
-    let halfway = deadline
-        .map(|deadline| Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2);
-    let mut pending = FuturesUnordered::new();
-    while !result.as_ref().open.is_empty() {
-        for open in &result.as_ref().open {
-            fetched
-                .answers
-                .entry(open.need.clone())
-                .or_insert_with_key(|need| {
-                    let need = need.clone();
-                    pending.push(async move { (source.fetch(&need).await, need) });
-                    None
-                });
+    let mut fetches = Fetches::new();
+    let fetch = |need| async move { cluster.fetch(&need).await };
+    loop {
+        let result = judge(&Fetched(cluster, &fetches.answers));
+        let open = &result.as_ref().open;
+        if open.is_empty() || !fetches.advance(open, fetch).await {
+            let facts = Fetched(cluster, &fetches.answers);
+            let causes = open
+                .iter()
+                .map(|open| fetches.answers.cause(&open.need, &facts));
+            return Settled {
+                causes: causes.collect(),
+                result,
+            };
         }
-        let mut next = match if result.as_ref().is_decided() {
-            halfway
-        } else {
-            deadline
-        } {
-            Some(by) => timeout_at(by, pending.next()).await.ok().flatten(),
-            None => pending.next().await,
-        };
-        if next.is_none() {
-            break;
-        }
-        while let Some((answer, need)) = next {
-            fetched.answers.insert(need, Some(answer));
-            next = pending.next().now_or_never().flatten();
-        }
-        result = judge(&fetched);
-    }
-    let causes = result
-        .as_ref()
-        .open
-        .iter()
-        .map(|open| match fetched.answers.get(&open.need) {
-            Some(Some(Err(error))) => error.clone(),
-            Some(Some(Ok(found))) => Error::Malformed(
-                found
-                    .iter()
-                    .filter_map(|object| object.metadata().damage())
-                    .collect(),
-            ),
-            _ => Error::Late(open.need.kind),
-        });
-    Settled {
-        causes: causes.collect(),
-        result,
     }
 }
 

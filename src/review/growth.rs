@@ -1,4 +1,4 @@
-//! Ten times as much in any list or map costs a review about ten times the allocations, and no more.
+//! What large objects cost, as the allocator counts it.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use testbed::objects::{capture, fixture, yaml};
 
 use super::question::{Question, Review};
 use crate::{
-    fluid::{GROUP, Kind, engines::Engine, object::Object},
+    fluid::{GROUP, Kind, engines::Engine, meta::POD_METADATA, object::Object},
     rules::{Index, Occasion, Policy},
 };
 
@@ -90,10 +90,7 @@ fn allocations(objects: &Value, before: &Value) -> u64 {
     let (objects, before) = (texts(objects), texts(before));
     let pods =
         ["pod-worker", "job-loader", "pod-dataprocess"].map(|name| capture(name).to_string());
-    let policy = Policy {
-        patches_all_engines: true,
-        ..Policy::default()
-    };
+    let policy = Policy::default();
     let read = |(kind, json): &(Kind, String)| Object::salvage(*kind, json).unwrap();
     let before: Vec<_> = before.iter().map(read).collect();
     let measured = allocation_counter::measure(|| {
@@ -113,6 +110,7 @@ fn allocations(objects: &Value, before: &Value) -> u64 {
     measured.count_total
 }
 
+/// Ten times as much in any list or map costs about ten times the allocations, and no more.
 #[test]
 fn a_review_is_linear_in_each_list_and_in_all_together() {
     let mut faults = Vec::new();
@@ -157,4 +155,40 @@ fn a_review_is_linear_in_each_list_and_in_all_together() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn an_object_is_charged_the_bytes_that_it_keeps() {
+    let copies = (0..180)
+        .map(|i| format!("k{i}: *a"))
+        .collect::<Vec<_>>()
+        .join(", ");
+    let aliased = format!("annotations: {{a: &a {}, {copies}}}", "x".repeat(1000));
+    for runtime in [Kind::AlluxioRuntime, Kind::CacheRuntime] {
+        for (size, copies) in [
+            (1, Copies::Alike),
+            (100, Copies::Distinct),
+            (100, Copies::Empty),
+        ] {
+            for object in system(runtime).as_array_mut().unwrap() {
+                let kind = Kind::of(GROUP, object["kind"].as_str().unwrap()).unwrap();
+                each_place(object, 0, &mut |(_, depth), value| {
+                    grow(value, if depth == 0 { size } else { 1 }, copies);
+                });
+                if size == 1 {
+                    object["metadata"]["annotations"][POD_METADATA] = aliased.as_str().into();
+                }
+                let (json, mut read) = (object.to_string(), None);
+                let kept = allocation_counter::measure(|| read = Object::salvage(kind, &json).ok());
+                let (kept, charged) = (
+                    usize::try_from(kept.bytes_current).unwrap(),
+                    read.unwrap().bytes(),
+                );
+                assert!(
+                    !kind.is_namespaced() || charged.abs_diff(kept) < kept / 10,
+                    "{kind} with {size} {copies:?}: charged {charged} for {kept}"
+                );
+            }
+        }
+    }
 }

@@ -1,10 +1,12 @@
 //! One review, from its body to a decision: read it, fetch what it needs, decide.
 
+pub mod budget;
 pub mod decision;
 pub mod fetch;
 #[cfg(test)]
 mod growth;
 pub mod offline;
 pub mod question;
+mod reads;
 pub mod record;
 pub mod reviewer;

@@ -45,7 +45,7 @@ impl Offline {
         Ok(self
             .decide(&review.question()?)
             .response(&review.subject())
-            .encode(review.subject().uid)?)
+            .encode(&review.subject().uid)?)
     }
 
     /// A later document replaces an earlier one for the same object.

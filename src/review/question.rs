@@ -9,7 +9,7 @@ use crate::{
         request::{Malformed, Operation, Request},
         workload::{Json, Workload},
     },
-    fluid::{Effect, Kind, meta::Owner, object::Object},
+    fluid::{Effect, Kind, live::maker, meta::Owner, object::Object},
     k8s::opaque::Opaque,
     mutate::{self, Target},
     rules::{Facts, Judge, Need, Occasion, Open, Policy, Venue, Verdict, data_operations_invalid},
@@ -71,15 +71,14 @@ impl<'a> Review<'a> {
         match Objects::read(&request) {
             Ok(Some(objects)) => Ok(Self::Rules(request, objects)),
             Ok(None) => Ok(Self::Unhandled(request)),
-            // Whatever is already stored must stay free to be fixed or deleted.
-            Err(Malformed::Object(_)) if request.operation != Operation::Create => {
+            Err(Malformed::Object(_)) if request.operation == Operation::Delete => {
                 Ok(Self::Unhandled(request))
             }
             Err(error) => Err(error),
         }
     }
 
-    pub fn subject(&self) -> Subject<'_> {
+    pub fn subject(&self) -> Subject<'a> {
         match self {
             Self::Workload(request, _) => Subject::of(
                 request,
@@ -90,7 +89,7 @@ impl<'a> Review<'a> {
                     .unwrap_or_default(),
             ),
             Self::Repair(request, _) | Self::Rules(request, _) | Self::Unhandled(request) => {
-                Subject::of(request, &request.name)
+                Subject::of(request, request.name.clone())
             }
         }
     }
@@ -123,10 +122,10 @@ impl<'a> Review<'a> {
 }
 
 impl Objects {
-    /// `None` if the request is no write of one of Fluid's objects.
+    /// `None` if the request is no write of a Job, a CronJob or one of Fluid's objects.
     fn read(request: &Request<'_>) -> Result<Option<Self>, Malformed> {
         let (kind, json, old) = match (
-            request.kind().filter(|kind| kind.is_fluid()),
+            request.kind().filter(|kind| *kind != Kind::Pod),
             request.operation,
         ) {
             (None, _) | (_, Operation::Other) => return Ok(None),
@@ -140,7 +139,8 @@ impl Objects {
         };
         Ok(Some(Self {
             object: read(json.ok_or(Malformed::NoObject)?)?,
-            old: old.map(read).transpose()?,
+            // One that can't be read must stay free to be fixed, so the new one is judged alone.
+            old: old.and_then(|old| read(old).ok()),
         }))
     }
 }
@@ -204,7 +204,7 @@ impl<'a> Question<'a> {
     }
 }
 
-/// A ThinRuntime that is being created or deleted can't carry an Event for long, so its Dataset does.
+/// An object that is being created or deleted can't carry an Event for long, so its owner does.
 fn concerned(object: &Object, occasion: Occasion<&Object>) -> Option<Owner> {
     let own = object.metadata();
     match occasion {
@@ -215,7 +215,7 @@ fn concerned(object: &Object, occasion: Occasion<&Object>) -> Option<Owner> {
             uid: own.uid.clone(),
             controller: false,
         }),
-        _ => own.owners(Kind::Dataset).next().cloned(),
+        _ => maker(own).cloned(),
     }
 }
 

@@ -54,7 +54,7 @@ fn log(subject: &Subject<'_>, decision: &Decision, response: &Response<'_>) {
         object(subject),
         subject.is_dry_run,
     );
-    let (audit, user) = (&response.audit, subject.user);
+    let (audit, user) = (&response.audit, &*subject.user);
     if let (Some(patched), Outcome::Patched) = (&decision.patched, decision.outcome()) {
         let (runtime, role) = (&audit.runtime, patched.role.name());
         info!(
@@ -115,8 +115,8 @@ pub fn undecided(subject: &Subject<'_>, reason: &str) {
 }
 
 fn object(subject: &Subject<'_>) -> String {
-    let name = cut(subject.name, NAME_CHARS);
-    match subject.namespace {
+    let name = cut(&subject.name, NAME_CHARS);
+    match &*subject.namespace {
         "" => name,
         namespace => cut(namespace, NAME_CHARS) + "/" + &name,
     }
@@ -157,7 +157,7 @@ fn events(subject: &Subject<'_>, decision: &Decision) -> Vec<Event> {
             };
             Some(Event {
                 kind,
-                key: Key::new(subject.namespace, &object.name),
+                key: Key::new(&subject.namespace, &object.name),
                 uid: object.uid.clone(),
                 reason,
                 message: finding.to_string(),

@@ -1,17 +1,20 @@
-//! Decides the server's reviews within their deadlines.
+//! Decides the server's reviews within their deadlines and their [budget](super::budget).
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    decision::{Decision, Outcome},
-    fetch::{Settled, settle},
+    budget::{Account, Busy},
+    decision::{Decision, Outcome, Subject},
+    fetch::Fetches,
     question::{Question, Review},
+    reads::{Reads, Turn},
 };
 use crate::{
     admission::request::Malformed,
     catalog::{self, Discovery, Watched},
+    fluid::{Key, Kind},
     rules::{Facts, Index, Occasion},
     text::list,
 };
@@ -36,7 +39,26 @@ pub enum Failure {
     #[error(transparent)]
     Malformed(#[from] Malformed),
     #[error(transparent)]
+    Busy(#[from] Busy),
+    #[error(transparent)]
     Unknown(#[from] catalog::Error),
+}
+
+/// A review in progress. Its body is parsed again in each turn.
+pub struct Unparsed<'a> {
+    pub body: &'a str,
+    pub parse: fn(&'a str) -> Result<Review<'a>, Malformed>,
+    /// Known after the first turn.
+    pub subject: Option<Subject<'a>>,
+}
+
+/// What a turn leaves behind.
+struct Draft {
+    decision: Decision,
+    /// For each of the verdict's open checks, why it is open.
+    causes: Vec<catalog::Error>,
+    /// The object that the review would create, and its link.
+    created: Option<((Kind, Key), Option<Key>)>,
 }
 
 impl Reviewer {
@@ -47,66 +69,112 @@ impl Reviewer {
         }
     }
 
-    /// A review that isn't heavy fails with [`catalog::Error::Heavy`] if it turns out to be.
     pub async fn decide(
         &self,
-        review: &Review<'_>,
-        deadline: Instant,
-        is_heavy: bool,
+        review: &mut Unparsed<'_>,
+        account: &Account<'_>,
     ) -> Result<Decision, Failure> {
-        let (question, policy) = (review.question()?, self.discovery.policy());
         let cluster = match &self.origin {
-            Origin::Files(objects) => return Ok(question.decide(objects, &policy)),
+            Origin::Files(objects) => {
+                let turn = account.turn(review.body.len(), || self.draft(review, objects));
+                return Ok(turn.await??.decision);
+            }
             Origin::Cluster(cluster) => &**cluster,
         };
-        let ask = async || {
-            let judge = |facts: &dyn Facts| question.decide(facts, &policy);
-            conclude(
-                settle(&cluster.reads(is_heavy), Some(deadline), judge).await,
-                is_heavy,
-            )
-        };
-        let hold_until = deadline.min(Instant::now() + HOLD);
-        let mut decision = ask().await?;
-        while decision.may_pass() && Instant::now() + HOLD_STEP < hold_until {
-            sleep(HOLD_STEP).await;
-            decision = ask().await.unwrap_or(decision);
-        }
-        if let Question::Rules(object, Occasion::Create) = question
-            && decision.outcome() != Outcome::Denied
-            && !review.subject().is_dry_run
+        let hold_until = account.deadline.min(Instant::now() + HOLD);
+        let mut draft = self.settle(review, account, cluster).await?;
+        // The hold is a courtesy, so no other review waits for it.
+        while draft.decision.may_pass()
+            && !account.holds_a_share()
+            && Instant::now() + HOLD_STEP < hold_until
         {
-            cluster.expect(object);
+            sleep(HOLD_STEP).await;
+            draft = (self.settle(review, account, cluster).await).unwrap_or(draft);
         }
-        Ok(decision)
+        if let Some((id, link)) = draft.created {
+            cluster.expect(id, link);
+        }
+        Ok(draft.decision)
+    }
+
+    /// Takes turns until the checks have all that can be had. Once only warnings are at stake, it waits
+    /// just half of its time, so that the answer in hand is sure to arrive.
+    async fn settle(
+        &self,
+        review: &mut Unparsed<'_>,
+        account: &Account<'_>,
+        cluster: &Watched,
+    ) -> Result<Draft, Failure> {
+        let (start, deadline) = (Instant::now(), account.deadline);
+        let halfway = start + deadline.saturating_duration_since(start) / 2;
+        let (reads, body_bytes) = (Reads::new(cluster, account), review.body.len());
+        let (mut fetches, mut decided) = (Fetches::new(), None);
+        loop {
+            let turn = account.turn(body_bytes + reads.bytes(), || {
+                let facts = Turn::new(&reads, &fetches.answers, body_bytes);
+                let mut draft = self.draft(review, &facts)?;
+                let open = draft.decision.verdict.open.iter();
+                draft.causes = open.map(|open| facts.cause(&open.need)).collect();
+                draft.decision.notes.extend(facts.unseen.get().map(|kind| {
+                    format!("some namespaces have too many {kind} objects to check them all; `fluid-admission audit -A` does")
+                }));
+                Ok::<_, Malformed>((draft, facts.is_exhausted()))
+            });
+            let (draft, is_exhausted) = match (turn.await, decided) {
+                (Err(Busy), Some(earlier)) => return conclude(earlier),
+                (turn, _) => turn??,
+            };
+            let verdict = &draft.decision.verdict;
+            let by = if verdict.is_decided() {
+                halfway
+            } else {
+                deadline
+            };
+            let fetch = |need| reads.fetch(need, halfway);
+            if verdict.open.is_empty()
+                || is_exhausted
+                || timeout_at(by, fetches.advance(&verdict.open, fetch)).await != Ok(true)
+            {
+                return conclude(draft);
+            }
+            decided = verdict.is_decided().then_some(draft);
+        }
+    }
+
+    fn draft(&self, unparsed: &mut Unparsed<'_>, facts: &dyn Facts) -> Result<Draft, Malformed> {
+        let review = (unparsed.parse)(unparsed.body)?;
+        let is_dry_run = unparsed.subject.insert(review.subject()).is_dry_run;
+        let question = review.question()?;
+        let decision = question.decide(facts, &self.discovery.policy());
+        let created = match question {
+            Question::Rules(object, Occasion::Create)
+                if object.kind().is_fluid()
+                    && decision.outcome() != Outcome::Denied
+                    && !is_dry_run =>
+            {
+                Some((object.metadata().id(), object.link()))
+            }
+            _ => None,
+        };
+        Ok(Draft {
+            decision,
+            causes: Vec::new(),
+            created,
+        })
     }
 }
 
 /// Fails if an unfinished check could have changed the answer, and otherwise says what was skipped.
-fn conclude(
-    Settled {
-        result: mut decision,
-        causes,
-    }: Settled<Decision>,
-    is_heavy: bool,
-) -> Result<Decision, catalog::Error> {
-    let heavy = causes
-        .iter()
-        .find(|cause| matches!(cause, catalog::Error::Heavy(_)));
-    if let Some(heavy) = heavy.filter(|_| !is_heavy) {
-        return Err(heavy.clone());
-    }
-    let verdict = &decision.verdict;
-    let mut open = verdict.open.iter().zip(&causes);
+fn conclude(mut draft: Draft) -> Result<Draft, Failure> {
+    let verdict = &draft.decision.verdict;
+    let mut open = verdict.open.iter().zip(&draft.causes);
     if let Some((_, cause)) = open.find(|(open, _)| open.is_decisive && !verdict.is_decided()) {
-        return Err(cause.clone());
+        return Err(cause.clone().into());
     }
-    if let Some(cause) = causes.first() {
+    if let Some(cause) = draft.causes.first() {
         let rules: BTreeSet<_> = verdict.open.iter().map(|open| open.rule).collect();
-        decision.notes.push(format!(
-            "some checks of {} were skipped: {cause}",
-            list(rules)
-        ));
+        let note = format!("some checks of {} were skipped: {cause}", list(rules));
+        draft.decision.notes.push(note);
     }
-    Ok(decision)
+    Ok(draft)
 }

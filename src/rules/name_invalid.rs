@@ -12,7 +12,7 @@ use crate::{
         dataset::Dataset,
         engines::{Quirk, Setup},
         names,
-        operation::{DataOperation, Policy},
+        operation::{DataOperation, Policy, suffixes},
         pairing,
         runtime::{Runtime, Spec},
         version::{On, Release},
@@ -146,7 +146,7 @@ fn not_text(name: &str) -> Option<Problem> {
 
 fn of_operation(operation: &DataOperation, cx: &mut Context<'_>) -> Checked {
     let (kind, name) = (operation.metadata.kind, &operation.metadata.name);
-    let Some((release, cron)) = operation.suffixes() else {
+    let Some((release, cron)) = suffixes(operation.metadata.kind) else {
         return Ok(());
     };
     let (longest, workload) = match operation.spec.policy {

@@ -13,7 +13,7 @@ use crate::{
         operation::DataOperation,
         runtime::{Profile, Runtime},
     },
-    k8s::weight::MAX_VALUES,
+    k8s::size::MAX_VALUES,
 };
 
 /// What isn't read may hide a crash, so this is as grave as one.
@@ -37,7 +37,9 @@ fn unread<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
         let message = format!(
             "the object has more than {MAX_VALUES} values, which is too many to check; shorten this, or split the object"
         );
-        let problem = Problem::new(path.clone(), message);
+        // No edit of the spec can be checked, so each one is a new problem.
+        let problem =
+            Problem::new(path.clone(), message).about(object.metadata().generation.to_string());
         cx.report_of_unread(problem.at_most(if is_stored { MayFail } else { Crashes }));
     }
     Ok(())

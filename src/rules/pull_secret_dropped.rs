@@ -31,7 +31,7 @@ pub static RULE: Rule = Rule {
 fn of_loader(load: &DataOperation, cx: &mut Context<'_>) -> Checked {
     if load.metadata.kind != Kind::DataLoad
         || load.is_finished()
-        || cx.judge.policy.patches_all_engines
+        || cx.judge.policy.patches_all_engines()
     {
         return Ok(());
     }
@@ -92,7 +92,7 @@ fn no_such_field(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
         .filter(|(_, secrets)| !secrets.is_empty())
     {
         let message = format!(
-            "a {} has no such field, so it is refused or dropped; name the Secrets in the annotation {PULL_SECRETS}, which needs fluid-admission's patches.allEngines",
+            "a {} has no such field, so it is refused or dropped; name the Secrets in the annotation {PULL_SECRETS}",
             runtime.metadata.kind
         );
         cx.report(Problem::new(format!("{path}.imagePullSecrets"), message));

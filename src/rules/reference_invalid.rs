@@ -1,10 +1,12 @@
 //! A `dataset://` mount that Fluid can never bind.
 
-use super::{Check::State, Checked, Context, Mode, Need, Rule, Which};
+use std::sync::Arc;
+
+use super::{Check::State, Checked, Context, Mode, Need, Rule, Venue, Which};
 use crate::{
     fluid::{
         Effect::{Crashes, MayFail, NeverWorks},
-        Kind, Problem,
+        Key, Kind, Problem,
         dataset::Dataset,
         engines::{Quirk, Setup},
         runtime::Runtime,
@@ -87,35 +89,53 @@ fn referred_to(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
 }
 
 fn to_unusable(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
-    let problem = cx.unusable_source(dataset)?;
+    let mut problem = cx.unusable_source(dataset)?;
+    // Usually it has no ThinRuntime yet, and `controller-crash` holds that.
+    if problem.is_none()
+        && dataset.is_reference()
+        && matches!(cx.judge.venue, Venue::Admission)
+        && has_bare_thin(&dataset.metadata.key(), cx)?
+    {
+        problem = cx.unsettled_source(dataset)?;
+    }
     cx.report_all(problem);
     Ok(())
 }
 
+fn has_bare_thin(reference: &Key, cx: &Context<'_>) -> Result<bool, Need> {
+    let is_bare = |thin: Arc<Runtime>| thin.is_bare_thin() && !thin.metadata.is_terminating();
+    Ok(cx
+        .peek(Kind::ThinRuntime, reference, Which::Known)?
+        .is_some_and(is_bare)
+        && cx
+            .judge
+            .facts
+            .one(Kind::ThinRuntime, reference)?
+            .is_some_and(is_bare))
+}
+
+/// Another namespace's reference counts only if it has a ThinRuntime, which it can have got only
+/// while this Dataset had another runtime. Until then it is the reference that is held.
 fn unusable_referred_to(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     let (kind, key) = runtime.metadata.id();
     if !Setup::of(runtime).is_some_and(|setup| setup.has(Quirk::CannotBeReferredTo)) {
         return Ok(());
     }
-    let references = cx.list::<Dataset>(Need::within(
-        Kind::Dataset,
-        None,
-        Which::LinkedTo(key.clone()),
-    ))?;
-    // It is read apart from the check's grounds, because it may be another tenant's.
-    if let Some(known) = references
-        .iter()
-        .find(|reference| !cx.is_judged_too(&reference.metadata))
-        && let Some(reference) = cx
-            .judge
-            .facts
-            .one::<Dataset>(Kind::Dataset, &known.metadata.key())?
-        && reference.source() == Some(key)
-    {
-        let message = format!(
-            "a reference Dataset mounts this one, and a reference to a Dataset on a {kind} hangs Fluid's Thin controller for the whole cluster; use another name, or delete the reference, which `fluid-admission audit -A` names"
-        );
-        cx.report(Problem::new("metadata.name", message));
+    let references = Need::within(Kind::Dataset, None, Which::LinkedTo(key.clone()));
+    for known in cx.list::<Dataset>(references)? {
+        let reference = known.metadata.key();
+        // It is read apart from the check's grounds, because it may be another tenant's.
+        if !cx.is_judged_too(&known.metadata)
+            && (reference.namespace == key.namespace || has_bare_thin(&reference, cx)?)
+            && let Some(now) = cx.judge.facts.one::<Dataset>(Kind::Dataset, &reference)?
+            && now.source().as_ref() == Some(&key)
+        {
+            let message = format!(
+                "a reference Dataset mounts this one, and a reference to a Dataset on a {kind} hangs Fluid's Thin controller for the whole cluster; use another name, or delete the reference, which `fluid-admission audit -A` names"
+            );
+            cx.report(Problem::new("metadata.name", message));
+            break;
+        }
     }
     Ok(())
 }
@@ -160,19 +180,30 @@ mod tests {
     }
 
     #[test]
-    fn a_reference_to_vineyard_is_denied_across_namespaces_in_either_order() {
+    fn a_strangers_reference_is_held_and_blocks_no_vineyard_runtime() {
         let (source, vineyard) = (dataset("spec: {mounts: null}"), engine("Vineyard", ""));
-        let view = with(
-            &reference("view", "demo/cache"),
-            "metadata: {namespace: other}",
-        );
-        assert_eq!(
-            create(&[&source, &vineyard], &view),
-            "deny reference-invalid spec.mounts[0].mountPoint"
-        );
-        assert_eq!(
-            create(&[&source, &view], &vineyard),
-            "deny reference-invalid metadata.name"
-        );
+        let in_other = |object: &Value| with(object, "metadata: {name: view, namespace: other}");
+        let (local, thin) = (reference("view", "demo/cache"), in_other(&thin("")));
+        let view = in_other(&local);
+        let denied = "deny reference-invalid spec.mounts[0].mountPoint";
+        assert_eq!(create(&[&source, &vineyard], &view), denied);
+        assert_eq!(create(&[&source], &view), "");
+        assert_eq!(create(&[&source, &view], &vineyard), "");
+
+        let held = "deny controller-crash Dataset other/view spec.mounts[0].mountPoint";
+        assert_eq!(create(&[&source, &view], &thin), held);
+        assert_eq!(create(&[&source, &view, &vineyard], &thin), held);
+        assert_eq!(create(&[&source, &view, &engine("Alluxio", "")], &thin), "");
+        // Nor can the stranger write the ThinRuntime itself, after the reference or before it.
+        let unowned = with(&thin, "metadata: {ownerReferences: null}");
+        assert!(create(&[&source, &view], &unowned).contains(held));
+        assert_eq!(create(&[&source, &unowned], &view), denied);
+
+        for stored in [&[&source, &local][..], &[&source, &view, &thin]] {
+            assert_eq!(
+                create(stored, &vineyard),
+                "deny reference-invalid metadata.name"
+            );
+        }
     }
 }

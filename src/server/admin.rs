@@ -33,7 +33,7 @@ pub async fn serve(socket: TcpListener, metrics: Arc<Metrics>, obstacle: impl Ob
         .route("/readyz", get(readiness))
         .route("/metrics", get(render))
         .with_state(Arc::clone(&metrics));
-    Listener::new(routes, None, CONNECTIONS, metrics)
+    Listener::new(routes, None, None, CONNECTIONS, metrics)
         .serve(socket, CancellationToken::new())
         .await;
 }

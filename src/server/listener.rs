@@ -1,10 +1,12 @@
 //! Accepts connections and speaks HTTP/1.1 on them, which is what the API server uses for a Service.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{io, net::IpAddr, pin::pin, sync::Arc, time::Duration};
 
 use axum::Router;
 
 use hyper::{
+    Request,
+    body::Incoming,
     server::conn::http1,
     service::{Service, service_fn},
 };
@@ -21,7 +23,10 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{debug, warn};
 
-use super::connections::{Connection, Connections};
+use super::{
+    Callers,
+    connections::{Connection, Connections},
+};
 use crate::telemetry::metrics::Metrics;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -33,6 +38,7 @@ const BUFFER_BYTES: usize = 32 * 1024;
 pub struct Listener {
     routes: TowerToHyperService<Router>,
     tls: Option<TlsAcceptor>,
+    callers: Option<Arc<Callers>>,
     limit: usize,
     metrics: Arc<Metrics>,
 }
@@ -41,6 +47,7 @@ impl Listener {
     pub fn new(
         routes: Router,
         tls: Option<TlsAcceptor>,
+        callers: Option<Arc<Callers>>,
         limit: usize,
         metrics: Arc<Metrics>,
     ) -> Arc<Self> {
@@ -48,6 +55,7 @@ impl Listener {
         Arc::new(Self {
             routes,
             tls,
+            callers,
             limit,
             metrics,
         })
@@ -58,8 +66,9 @@ impl Listener {
         let mut connections = Connections::new(self.limit);
         let tasks = TaskTracker::new();
         while let Some(accepted) = stop.run_until_cancelled(socket.accept()).await {
-            let stream = match accepted {
-                Ok((stream, _)) => stream,
+            let (stream, caller) = match accepted {
+                // A socket for IPv6 gives an IPv4 address in a form that no pod's status has.
+                Ok((stream, address)) => (stream, address.ip().to_canonical()),
                 Err(error) => {
                     warn!(error = error.to_string(), "could not accept a connection");
                     sleep(Duration::from_millis(100)).await;
@@ -72,7 +81,9 @@ impl Listener {
             }
             let (listener, stop) = (Arc::clone(&self), stop.child_token());
             tasks.spawn(async move {
-                listener.open(stream, &connection, &stop).await;
+                if listener.allows(caller).await {
+                    listener.open(stream, caller, &connection, &stop).await;
+                }
             });
         }
         drop(socket);
@@ -80,18 +91,35 @@ impl Listener {
         timeout(FINISH_TIMEOUT, tasks.wait()).await.ok();
     }
 
-    async fn open(&self, stream: TcpStream, connection: &Connection, stop: &CancellationToken) {
+    async fn allows(&self, caller: IpAddr) -> bool {
+        let Some(callers) = &self.callers else {
+            return true;
+        };
+        let is_allowed = callers.allows(caller).await;
+        if !is_allowed {
+            self.metrics.rejection("pod");
+        }
+        is_allowed
+    }
+
+    async fn open(
+        &self,
+        stream: TcpStream,
+        caller: IpAddr,
+        connection: &Connection,
+        stop: &CancellationToken,
+    ) {
         // Otherwise a small answer waits for the client's delayed acknowledgement.
         stream.set_nodelay(true).ok();
         let Some(tls) = &self.tls else {
-            return self.converse(stream, connection, stop).await;
+            return self.converse(stream, caller, connection, stop).await;
         };
         let handshake = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream));
         let Some(handshake) = connection.evicted.run_until_cancelled(handshake).await else {
             return;
         };
         match handshake.unwrap_or_else(|late| Err(late.into())) {
-            Ok(stream) => self.converse(stream, connection, stop).await,
+            Ok(stream) => self.converse(stream, caller, connection, stop).await,
             Err(error) => {
                 self.metrics.rejection("handshake");
                 debug!(error = error.to_string(), "TLS handshake failed");
@@ -102,15 +130,21 @@ impl Listener {
     async fn converse(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
+        caller: IpAddr,
         connection: &Connection,
         stop: &CancellationToken,
     ) {
-        let service = service_fn(|request| {
-            let (busy, answer) = (connection.begin_request(), self.routes.call(request));
+        let service = service_fn(|mut request: Request<Incoming>| {
+            let busy = connection.begin_request();
+            request.extensions_mut().insert(caller);
             async move {
-                answer
-                    .await
-                    .inspect(|response| busy.finish(response.status().is_success()))
+                // A pod can connect before its status has its address. An error closes the connection.
+                if !self.allows(caller).await {
+                    return Err(io::Error::from(io::ErrorKind::PermissionDenied));
+                }
+                let Ok(response) = self.routes.call(request).await;
+                busy.finish(response.status().is_success());
+                Ok(response)
             }
         });
         let mut http = http1::Builder::new();

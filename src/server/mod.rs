@@ -2,6 +2,7 @@
 
 mod admin;
 mod body;
+mod callers;
 mod connections;
 mod listener;
 pub mod tls;
@@ -23,9 +24,10 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+pub use self::callers::Callers;
 use self::listener::Listener;
 use crate::{
-    review::reviewer::Reviewer,
+    review::{budget::Budget, reviewer::Reviewer},
     server::tls::Resolver,
     telemetry::{events::Recorder, metrics::Metrics},
 };
@@ -39,12 +41,14 @@ pub struct Server {
     pub metrics: Arc<Metrics>,
     pub recorder: Option<Recorder>,
     pub certificate: Arc<Resolver>,
+    /// `None` if callers need a certificate, or there is no cluster.
+    pub callers: Option<Arc<Callers>>,
 }
 
 /// What the routes share.
 struct State {
     server: Server,
-    bodies: body::Budget,
+    budget: Budget,
     is_draining: AtomicBool,
 }
 
@@ -70,7 +74,7 @@ impl Server {
         let metrics = Arc::clone(&self.metrics);
         let state = Arc::new(State {
             server: self,
-            bodies: body::Budget::default(),
+            budget: Budget::default(),
             is_draining: AtomicBool::new(false),
         });
         let stop = CancellationToken::new();
@@ -81,6 +85,7 @@ impl Server {
         let webhook = Listener::new(
             webhook::routes(Arc::clone(&state)),
             Some(tls),
+            state.server.callers.clone(),
             CONNECTIONS,
             metrics,
         );

@@ -9,27 +9,22 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use tokio::{runtime::Handle, task::block_in_place, time::Instant};
+use tokio::time::Instant;
 
 use super::{
     State,
-    body::{self, Intake, Rejection},
+    body::{self, Rejection},
 };
 use crate::{
-    admission::{
-        heading::Heading,
-        patch::Patch,
-        request::Malformed,
-        response::{self, Denial},
-    },
-    catalog,
+    catalog::{self, Tenant},
     fluid::Kind,
     k8s::syntax::MAX_LABEL,
     review::{
-        decision::{Outcome, Subject},
+        budget::Account,
+        decision::Outcome,
         question::Review,
         record,
-        reviewer::Failure,
+        reviewer::{Failure, Unparsed},
     },
     telemetry::metrics::{Metrics, Webhook},
     text::cut,
@@ -69,12 +64,16 @@ impl Drop for Tally<'_> {
     }
 }
 
-/// Logs a review that is dropped while it is being decided.
-struct Abandoned<'a>(Option<Subject<'a>>);
+/// Tells the tally a review's kind, and logs one that is dropped while it is being decided.
+struct Deciding<'a> {
+    review: Unparsed<'a>,
+    kind: &'a mut Option<Kind>,
+}
 
-impl Drop for Abandoned<'_> {
+impl Drop for Deciding<'_> {
     fn drop(&mut self) {
-        if let Some(subject) = &self.0 {
+        if let Some(subject) = &self.review.subject {
+            *self.kind = subject.kind;
             record::undecided(subject, "the caller hung up");
         }
     }
@@ -89,19 +88,23 @@ async fn serve(state: Arc<State>, webhook: Webhook, request: Request) -> Respons
         kind: None,
         outcome: Outcome::Error,
     };
-    let allowed = time_allowed(request.uri().query());
-    let mut intake = Intake::new(&state.bodies, tally.start, allowed);
-    let answer = answer(&state, request, &mut intake, &mut tally).await;
+    let deadline = tally.start + time_allowed(request.uri().query());
+    let tenant = Tenant {
+        caller: request.extensions().get().copied(),
+        namespace: String::new(),
+    };
+    let mut account = Account::new(&state.budget, tenant, deadline);
+    let answer = answer(&state, request, &mut account, &mut tally).await;
     let mut response = answer.unwrap_or_else(|rejection| {
-        let (_, reason) = rejection.classify();
+        let (status, reason) = rejection.classify();
         metrics.rejection(reason);
         // Not the message, which may quote the body.
         tracing::warn!(
             reason,
-            namespace = cut(&intake.heading.namespace, MAX_LABEL),
+            namespace = cut(&account.tenant.namespace, MAX_LABEL),
             "refused a request"
         );
-        refuse(&rejection, &intake.heading)
+        (status, format!("{rejection}\n")).into_response()
     });
     if state.is_draining() {
         // The API server keeps idle connections for 90 s, and doesn't retry a call that is reset.
@@ -115,53 +118,34 @@ async fn serve(state: Arc<State>, webhook: Webhook, request: Request) -> Respons
 async fn answer(
     state: &State,
     request: Request,
-    intake: &mut Intake<'_>,
+    account: &mut Account<'_>,
     tally: &mut Tally<'_>,
 ) -> Result<Response, Rejection> {
-    let (body, deadline) = (intake.read(request).await?, intake.deadline);
-    if intake.take_light_share(&body).await? {
-        match review(state, &body, deadline, false, tally).await {
-            Err(Rejection::Busy) => {}
-            answer => return answer,
-        }
-    }
-    intake.take_heavy_turn().await?;
-    // The runtime moves its other tasks to a new thread, so this one may take its time.
-    block_in_place(|| {
-        body::check_values(&body)?;
-        Handle::current().block_on(review(state, &body, deadline, true, tally))
-    })
-}
-
-/// Fails as busy if what it has to read is too heavy for it.
-async fn review(
-    state: &State,
-    body: &[u8],
-    deadline: Instant,
-    is_heavy: bool,
-    tally: &mut Tally<'_>,
-) -> Result<Response, Rejection> {
-    let text = str::from_utf8(body).map_err(|_| Malformed::Encoding)?;
-    let review = match tally.webhook {
-        Webhook::Mutate => Review::to_mutate(text)?,
-        Webhook::Validate => Review::to_validate(text)?,
+    let (server, body) = (&state.server, body::read(request, account).await?);
+    let review = Unparsed {
+        body: &body,
+        parse: match tally.webhook {
+            Webhook::Mutate => Review::to_mutate,
+            Webhook::Validate => Review::to_validate,
+        },
+        subject: None,
     };
-    let subject = review.subject();
-    tally.kind = subject.kind;
+    let mut deciding = Deciding {
+        review,
+        kind: &mut tally.kind,
+    };
+    let decision = server.reviewer.decide(&mut deciding.review, account).await;
+    let subject = deciding.review.subject.take().unwrap_or_default();
+    *deciding.kind = subject.kind;
+
     let undecided = |status, reason: &str| {
         record::undecided(&subject, reason);
         Ok((status, format!("{reason}\n")).into_response())
     };
-
-    let (server, mut abandoned) = (&state.server, Abandoned(Some(subject)));
-    let decision = server.reviewer.decide(&review, deadline, is_heavy).await;
-    abandoned.0 = None;
     let decision = match decision {
         Ok(decision) => decision,
         Err(Failure::Malformed(malformed)) => return Err(malformed.into()),
-        Err(Failure::Unknown(catalog::Error::Heavy(_))) => return Err(Rejection::Busy),
-        // It may have spent its time waiting behind its namespace's other reviews.
-        Err(Failure::Unknown(catalog::Error::Late(_))) if is_heavy => return Err(Rejection::Busy),
+        Err(Failure::Busy(busy)) => return Err(busy.into()),
         Err(Failure::Unknown(error @ catalog::Error::Late(_))) => {
             return undecided(StatusCode::GATEWAY_TIMEOUT, &error.to_string());
         }
@@ -170,7 +154,7 @@ async fn review(
         }
     };
     let response = decision.response(&subject);
-    let encoded = match response.encode(subject.uid) {
+    let encoded = match response.encode(&subject.uid) {
         Ok(encoded) => encoded,
         Err(error) => return undecided(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
     };
@@ -184,25 +168,6 @@ async fn review(
     );
     tally.outcome = decision.outcome();
     Ok(json(encoded))
-}
-
-/// A tenant can make its own reviews wait. If those failed open, it could store what crashes Fluid.
-fn refuse(rejection: &Rejection, heading: &Heading) -> Response {
-    let patch = Patch::default();
-    let overloaded = response::Response {
-        denial: Some(Denial::Overloaded(rejection.to_string())),
-        ..response::Response::of(&patch)
-    };
-    match (rejection, overloaded.encode(&heading.uid)) {
-        (
-            Rejection::Busy
-            | Rejection::Incomplete
-            | Rejection::TooLarge
-            | Rejection::TooManyValues,
-            Ok(encoded),
-        ) if heading.is_fluid_write() => json(encoded),
-        _ => (rejection.classify().0, format!("{rejection}\n")).into_response(),
-    }
 }
 
 fn json(body: Vec<u8>) -> Response {

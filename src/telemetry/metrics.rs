@@ -64,7 +64,6 @@ impl Lookup {
 
 pub struct WatchMetrics {
     healthy: IntGaugeVec,
-    pub rebuilds: IntCounter,
     objects: IntGauge,
     errors: IntCounterVec,
     kind: &'static str,
@@ -260,6 +259,10 @@ impl Metrics {
             .inc();
     }
 
+    pub fn cache_rebuild(&self, kind: &'static str) {
+        self.cache_rebuilds.with_label_values(&[kind]).inc();
+    }
+
     pub fn rejection(&self, reason: &'static str) {
         self.rejections.with_label_values(&[reason]).inc();
     }
@@ -278,9 +281,9 @@ impl Metrics {
     }
 
     pub fn watch(&self, kind: &'static str) -> WatchMetrics {
+        self.cache_rebuilds.with_label_values(&[kind]);
         WatchMetrics {
             healthy: self.watch_healthy.clone(),
-            rebuilds: self.cache_rebuilds.with_label_values(&[kind]),
             objects: self.cache_objects.with_label_values(&[kind]),
             errors: self.watch_errors.clone(),
             kind,

@@ -10,13 +10,10 @@ use testbed::{
 
 use crate::support::{Ran, assert_has, binary, or_skip, program};
 
-const VALUES: &str = "{patches: {allEngines: true}, sync: {enabled: true}}";
-
-fn start(recording: &Recording) -> Option<(Cluster, Server)> {
+fn start(recording: &Recording, flags: &[&str]) -> Option<(Cluster, Server)> {
     let cluster = Cluster::with_fluid()?;
     cluster.add_recording(recording);
-    let server = cluster.serve(binary(), &["--all-engines"]);
-    cluster.apply_chart(VALUES);
+    let server = cluster.serve(binary(), flags);
     let loader = recording.workload("Pod", "warm-loader-job-");
     eventually("the loader is patched", || {
         cluster.api.dry_run(loader).ok()["metadata"]["labels"]["cost-center"] == "vision"
@@ -38,7 +35,7 @@ fn application(namespace: &str, claims: &[&str]) -> Value {
 fn every_pod_and_job_gets_its_own_teams_settings_and_keeps_fluids() {
     for (version, workloads) in [("v1.0.8", 29), ("a826600a", 25)] {
         let recording = Recording::of(version);
-        let (cluster, _server) = or_skip!(start(&recording));
+        let (cluster, _server) = or_skip!(start(&recording, &[]));
         assert_eq!(recording.workloads.len(), workloads);
         for workload in &recording.workloads {
             let (metadata, stored) = (&workload["metadata"], cluster.api.dry_run(workload).ok());
@@ -85,7 +82,7 @@ fn every_pod_and_job_gets_its_own_teams_settings_and_keeps_fluids() {
 #[test]
 fn a_sidecar_gets_only_pull_secrets_other_pods_no_call_and_an_outage_blocks_none() {
     let recording = Recording::of("v1.0.8");
-    let (cluster, server) = or_skip!(start(&recording));
+    let (cluster, server) = or_skip!(start(&recording, &[]));
     let api = &cluster.api;
     for (namespace, claim, expected) in [
         ("team-a", "juicefs", &["team-registry"][..]),
@@ -119,8 +116,8 @@ fn a_sidecar_gets_only_pull_secrets_other_pods_no_call_and_an_outage_blocks_none
 #[test]
 fn sync_keeps_every_engines_cache_pods_current_within_its_policy() {
     let recording = Recording::of("v1.0.8");
-    let (cluster, server) = or_skip!(start(&recording));
-    drop(server);
+    // So that the edit below can ask for a label that is Fluid's.
+    let (cluster, _server) = or_skip!(start(&recording, &["--rule=pod-metadata-invalid=warn"]));
     let api = &cluster.api;
     let create = |name| api.create(recording.workload("Pod", name)).ok();
     let (pods, loader) = (
@@ -146,16 +143,21 @@ fn sync_keeps_every_engines_cache_pods_current_within_its_policy() {
         "--kubeconfig",
         cluster.admin_config(),
     ];
-    let stale = Ran::of(program().args(audit), b"").rows("findings");
+    let finds_stale = |flags: &[&str]| {
+        let rows = Ran::of(program().args(audit).args(flags), b"").rows("findings");
+        rows.iter()
+            .any(|row| row.ends_with("pod-metadata-stale Pod alluxio-worker-0"))
+    };
+    assert!(finds_stale(&[]) && !finds_stale(&["--all-engines=false"]));
+    cluster.apply_chart("patches: {allEngines: false}");
     assert!(
-        stale
-            .iter()
-            .any(|row| row.ends_with("Pod alluxio-worker-0")),
-        "audit needs no flag to see the chart's value: {stale:?}"
+        !finds_stale(&[]),
+        "audit needs no flag to see the chart's value"
     );
+    assert!(finds_stale(&["--all-engines"]));
+    cluster.apply_chart("sync: {enabled: true}");
     let account = cluster.kubeconfig(&cluster.token(NAME, "fluid-admission-sync"), 6443);
-    let _sync =
-        Server::spawn(program().args(["sync", "--all-engines", "--kubeconfig", &account])).ready();
+    let _sync = Server::spawn(program().args(["sync", "--kubeconfig", &account])).ready();
     for pod in &pods {
         let labels = || api.get(pod).ok()["metadata"]["labels"].take();
         eventually("the pod has the new label", || {

@@ -102,8 +102,8 @@ fn loaders_get_what_fluid_gives_a_worker() {
 }
 
 #[test]
-fn every_other_capture_is_left_alone() {
-    let webhook = Standalone::of_scenario(&[]);
+fn without_all_engines_every_other_capture_is_left_alone() {
+    let webhook = Standalone::of_scenario(&["--all-engines=false"]);
     let mut checked = 0;
     for file in std::fs::read_dir(testbed::repo("tests/fixtures/reviews")).unwrap() {
         let file = file.unwrap().path();

@@ -28,7 +28,7 @@ priorityClassName: system-cluster-critical
 podLabels: {team: platform}
 podAnnotations: {a: b}
 namespaceSelector: {matchExpressions: [{key: frozen, operator: DoesNotExist}]}
-failurePolicy: {pods: Ignore, rules: Fail}
+failurePolicy: {pods: Ignore, rules: Ignore}
 rules: {edit-ignored: off, thinruntime-terminating: warn}
 networkPolicy: {enabled: true, metricsFrom: [{namespaceSelector: {}}]}
 dashboard: {enabled: true}

@@ -40,19 +40,20 @@ fn the_gaps_are_open_without_us_closed_with_us_and_our_outage_is_contained() {
     assert_eq!(observe("after"), [true; 5]);
 
     drop(server);
-    for ours in ["pod-worker", "pod-client", "job-loader", "pod-loader"] {
+    for ours in [
+        "pod-worker",
+        "pod-client",
+        "job-loader",
+        "pod-loader",
+        "cronjob-loader",
+    ] {
         assert_has(
             &api.dry_run(&scenario.workload(ours)).text,
             "failed calling webhook",
         );
     }
     cluster.add_namespace("team-b");
-    for other in [
-        "pod-reference-fuse",
-        "pod-dataprocess",
-        "job-dataprocess",
-        "cronjob-loader",
-    ] {
+    for other in ["pod-reference-fuse", "pod-dataprocess", "job-dataprocess"] {
         api.dry_run(&scenario.workload(other)).ok();
     }
     api.dry_run(&with(
@@ -66,7 +67,10 @@ fn the_gaps_are_open_without_us_closed_with_us_and_our_outage_is_contained() {
         "ALLUXIO_DATA_PATH",
     ))
     .ok();
-    api.dry_run(&scenario.reference("after")).ok();
+    assert_has(
+        &api.dry_run(&scenario.reference("after")).text,
+        "failed calling webhook",
+    );
     cluster.set_skip("team-a", Some("true"));
     eventually("the namespace is left out", || api.dry_run(&worker).is_ok());
 }

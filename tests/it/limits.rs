@@ -7,13 +7,11 @@ use std::{
     thread,
 };
 
-use rustls::{
-    ClientConfig, ClientConnection, RootCertStore, StreamOwned, pki_types::CertificateDer,
-};
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use serde_json::json;
 use testbed::{eventually, objects::capture};
 
-use crate::support::{MEMORY_LIMIT_MIB, Standalone, assert_has};
+use crate::support::{MEMORY_LIMIT_MIB, Standalone, assert_has, tls_client};
 
 struct Hog {
     config: Arc<ClientConfig>,
@@ -21,19 +19,10 @@ struct Hog {
 }
 
 impl Hog {
-    #[allow(deprecated, reason = "the server uses ring too")]
     fn of(webhook: &Standalone) -> Self {
-        let certificate =
-            pem::parse(std::fs::read(webhook.folder.join("certs/tls.crt")).unwrap()).unwrap();
-        let mut roots = RootCertStore::empty();
-        roots
-            .add(CertificateDer::from(certificate.into_contents()))
-            .unwrap();
-        let config = ClientConfig::builder()
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let ca = std::fs::read_to_string(webhook.folder.join("certs/tls.crt")).unwrap();
         Self {
-            config: config.into(),
+            config: tls_client(&ca),
             address: webhook.server.address.clone(),
         }
     }
@@ -127,17 +116,16 @@ fn slow_bodies_time_out_and_hold_nobody_up() {
 }
 
 #[test]
-fn a_write_that_waits_too_long_or_stalls_is_denied_rather_than_failed_open() {
+fn a_review_that_waits_too_long_or_stalls_gets_no_decision() {
     let webhook = Standalone::of_scenario(&[]);
-    let heading = r#"{"request": {"uid": "1", "namespace": "hog", "operation": "CREATE",
-        "resource": {"group": "data.fluid.io", "resource": "datasets"}, "object": "#;
+    let heading = r#"{"request": {"uid": "1", "namespace": "hog", "object": "#;
     let (hog, start) = (Hog::of(&webhook), format!("{heading}{:20000}", ""));
     // The first takes the namespace's whole share.
-    for mut caller in [(); 4].map(|()| hog.stall_after(8 << 20, &start)) {
-        let mut answer = String::new();
-        caller.read_to_string(&mut answer).ok();
-        assert_has(&answer, r#""allowed":false"#);
-        assert_has(&answer, r#""code":429"#);
+    let callers = [(); 4].map(|()| hog.stall_after(8 << 20, &start));
+    for mut caller in callers {
+        let mut answer = [0; 12];
+        caller.read_exact(&mut answer).unwrap();
+        assert!(answer.ends_with(b"408") || answer.ends_with(b"503"));
     }
     for reason in ["incomplete", "busy"] {
         assert!(webhook.server.metric("rejections_total", &[reason]) > 0);

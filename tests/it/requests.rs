@@ -34,7 +34,7 @@ fn a_bad_request_gets_a_4xx_that_names_the_cause() {
             (JSON, b"{}", 400, "no request"),
             (JSON, br#"{"request":{}}"#, 400, "uid"),
             (JSON, no_object.as_bytes(), 400, "no object"),
-            (JSON, deep.as_bytes(), 400, "recursion limit"),
+            (JSON, deep.as_bytes(), 400, "invalid type: sequence"),
             (JSON, &huge, 413, "8 MiB"),
             (JSON, many.as_bytes(), 413, "1600000 JSON values"),
             ("text/plain", good.as_bytes(), 415, JSON),

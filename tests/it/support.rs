@@ -6,9 +6,10 @@ use std::{
     io::Write,
     path::Path,
     process::{Command, Stdio},
-    sync::OnceLock,
+    sync::{Arc, OnceLock},
 };
 
+use rustls::{ClientConfig, RootCertStore};
 use serde_json::Value;
 use testbed::{
     cluster::Cluster,
@@ -54,6 +55,16 @@ pub fn shared() -> Option<&'static (Cluster, Server)> {
         Some((cluster, server))
     };
     SHARED.get_or_init(start).as_ref()
+}
+
+#[allow(deprecated, reason = "the server uses ring too")]
+pub fn tls_client(ca: &str) -> Arc<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    roots
+        .add(pem::parse(ca).unwrap().into_contents().into())
+        .unwrap();
+    let config = ClientConfig::builder().with_root_certificates(roots);
+    config.with_no_client_auth().into()
 }
 
 /// `serve --objects`.

@@ -122,14 +122,17 @@ fn upgrades_under_load(apply: impl Fn(&Cluster, &Path)) {
         }
         await_more_pods();
         apply(&cluster, &repo(""));
-        let goosefs = with(&engine_pair("team-a", 0)[1], "kind: GooseFSRuntime");
+        let [dataset, _] = engine_pair("team-a", 0);
+        let cron_job = scenario.workload("cronjob-loader");
         eventually(
             "the old replica is sent a kind that it doesn't know",
             || {
-                api.dry_run(&goosefs).ok();
+                api.dry_run(&cron_job);
                 old.metric("requests_total", &["validate", "other"]) > 0
             },
         );
+        api.dry_run(&cron_job).ok();
+        api.dry_run(&dataset).ok();
         let lock = json!({"conditions": [], "operationRef": {"DataMigrate": "copy"}});
         api.patch_status(&scenario.dataset, &lock).ok();
         let caller = cluster.caller(&old);
@@ -201,7 +204,7 @@ fn with_helm_and_the_old_values() {
 fn with_helm_and_reused_values() {
     upgrades_under_load(|cluster, release| {
         let flags = if release == repo("") {
-            ["--reuse-values", "--set=patches.allEngines=true"]
+            ["--reuse-values", "--set=failurePolicy.rules=Fail"]
         } else {
             ["--set=sync.enabled=true", "--set=audit.enabled=true"]
         };

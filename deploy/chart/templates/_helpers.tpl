@@ -13,11 +13,21 @@ app.kubernetes.io/component: {{ . }}
 [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
 {{- end }}
 
+{{/* Fluid's controllers. Each has a Deployment and a ServiceAccount of this name. */}}
+{{- define "fluid-admission.controllers" -}}
+[alluxioruntime-controller, cacheruntime-controller, dataset-controller, efcruntime-controller, goosefsruntime-controller, jindoruntime-controller, juicefsruntime-controller, thinruntime-controller, vineyardruntime-controller]
+{{- end }}
+
+{{/* Empty only if patches.allEngines is false. */}}
+{{- define "fluid-admission.allEngines" -}}
+{{- if ne (toString (.Values.patches).allEngines) "false" }}true{{ end }}
+{{- end }}
+
 {{/* To learn Fluid's version. It is by name and cluster-wide, because Fluid's namespace may not exist yet. */}}
 {{- define "fluid-admission.discoveryRule" -}}
 - apiGroups: [apps]
   resources: [deployments]
-  resourceNames: [alluxioruntime-controller, cacheruntime-controller, dataset-controller, efcruntime-controller, goosefsruntime-controller, jindoruntime-controller, juicefsruntime-controller, thinruntime-controller, vineyardruntime-controller]
+  resourceNames: {{ include "fluid-admission.controllers" . }}
   verbs: [list, watch]
 {{- end }}
 
@@ -125,6 +135,15 @@ subjects:
 {{- include "fluid-admission.policyFlags" . }}
 {{- end }}
 
+{{/* Tells `serve` or `sync` its memory limit. Takes the container's resources. */}}
+{{- define "fluid-admission.memoryLimit" -}}
+{{- if ((. | default dict).limits).memory -}}
+env:
+  - name: FLUID_ADMISSION_MEMORY_LIMIT
+    valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+{{- end }}
+{{- end }}
+
 {{- define "fluid-admission.probes" -}}
 readinessProbe:
   httpGet: {path: /readyz, port: metrics, scheme: HTTP}
@@ -163,8 +182,10 @@ template:
 {{- with (.Values.fluid).namespace }}
 - --fluid-namespace={{ . }}
 {{- end }}
-{{- if (.Values.patches).allEngines }}
+{{- if include "fluid-admission.allEngines" . }}
 - --all-engines
+{{- else }}
+- --all-engines=false
 {{- end }}
 {{- if (.Values.sync).enabled }}
 - --with-sync

@@ -53,8 +53,11 @@ spec:
             {{- end }}
             {{- if $tls.clientCA.configMap }}
             - --client-ca=/client-ca/{{ $tls.clientCA.key }}
+            {{- else if kindIs "slice" (.Values.callers).namespaces }}
+            - --caller-namespaces={{ join "," .Values.callers.namespaces }}
             {{- end }}
             {{- include "fluid-admission.daemonFlags" . | nindent 12 }}
+          {{- include "fluid-admission.memoryLimit" .Values.resources | nindent 10 }}
           ports:
             - {name: webhook, containerPort: {{ .Values.ports.webhook }}, protocol: TCP}
             - {name: metrics, containerPort: {{ .Values.ports.admin }}, protocol: TCP}

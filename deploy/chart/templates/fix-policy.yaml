@@ -47,7 +47,7 @@ spec:
     - message: fluid-admission may change only the master, worker, client and FUSE pods of a runtime
       expression: >-
         variables.isOfCacheRuntime && variables.owner == variables.old['cacheruntime.fluid.io/component-name']
-        {{- if (.Values.patches).allEngines }} ||
+        {{- if include "fluid-admission.allEngines" . }} ||
         variables.isOfCacheRuntime && variables.owner.endsWith('-fuse') ||
         variables.old[?'role'].orValue('') in {{ include "fluid-admission.roles" . }} &&
         'release' in variables.old && 'chart' in variables.old &&

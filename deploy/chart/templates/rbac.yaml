@@ -19,7 +19,16 @@ rules:
   # For the label admission.fluid.io/mode.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list]
+    verbs: [get]
+  # To see whether a cron operation has a Job before its first run.
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  {{- if not .Values.tls.clientCA.configMap }}
+  # To see whether a caller is a tenant's pod. Only metadata is asked for, but RBAC can't say so.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  {{- end }}
   {{- include "fluid-admission.discoveryRule" . | nindent 2 }}
   {{- if eq .Values.tls.mode "self-managed" }}
   # The ValidatingAdmissionPolicy narrows this to caBundle.

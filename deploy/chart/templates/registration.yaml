@@ -51,7 +51,7 @@ webhooks:
           object.spec.?template.spec.orValue(object.spec).?containers.orValue([]).exists(container,
             container.?name.orValue('') == 'dataloader' &&
             container.?env.orValue([]).exists(variable, variable.?name.orValue('') == 'FLUID_DATALOAD_DATA_PATH'))
-  {{- if (.Values.patches).allEngines }}
+  {{- if include "fluid-admission.allEngines" . }}
   {{- $others := include "fluid-admission.webhook" (list . "/mutate" (.Values.failurePolicy.otherPods | default "Ignore")) }}
   {{- $pod := `{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}` }}
   - name: engines.admission.fluid.io
@@ -117,7 +117,8 @@ webhooks:
       # One condition, because each costs the API server a conversion of the object.
       - name: may-need-a-repair
         expression: >-
-          (request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)) &&
+          (request.operation == 'CREATE' || object.?spec != oldObject.?spec &&
+            !has(oldObject.metadata.deletionTimestamp) && !{{ include "fluid-admission.isByFluid" . }}) &&
           (request.resource.resource == 'cacheruntimes' ||
             [object.?spec.?dataset, object.?spec.?from.?dataset, object.?spec.?to.?dataset].exists(dataset,
               dataset.hasValue() && dataset.value().?namespace.orValue('') == ''))
@@ -137,17 +138,60 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: {{ include "fluid-admission.kinds" . }}
         scope: "*"
+    matchConditions:
+      - name: must-be-judged
+        expression: >-
+          request.operation == 'CREATE' ||
+          {{- include "fluid-admission.mustBeJudged" . | nindent 10 }}
+  # The other writes can't harm Fluid, and must go through while the webhook is down.
+  - name: warnings.admission.fluid.io
+    {{- include "fluid-admission.webhook" (list . "/validate" "Ignore") | nindent 4 }}
+    objectSelector: {}
+    rules:
+      - operations: [UPDATE]
+        apiGroups: [data.fluid.io]
+        apiVersions: [v1alpha1]
+        resources: {{ include "fluid-admission.kinds" . }}
+        scope: "*"
       - operations: [DELETE]
         apiGroups: [data.fluid.io]
         apiVersions: [v1alpha1]
         resources: [cacheruntimeclasses, thinruntimeprofiles, thinruntimes]
         scope: "*"
     matchConditions:
-      # Of the objects that are being deleted, only a ThinRuntime can be updated wrongly.
-      - name: may-break-a-rule
+      - name: may-draw-a-warning
         expression: >-
-          request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp) ||
-          request.resource.resource == 'thinruntimes'
+          request.operation == 'DELETE' ||
+          !has(oldObject.metadata.deletionTimestamp) && !{{ include "fluid-admission.isByFluid" . }} && !(
+          {{- include "fluid-admission.mustBeJudged" . | nindent 10 }})
+  # A Job that someone makes from a cron operation's CronJob. Before the first run, it crashes Fluid.
+  - name: manual-runs.admission.fluid.io
+    {{- include "fluid-admission.webhook" (list . "/validate" .Values.failurePolicy.rules) | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: cronjob, operator: Exists}
+        - {key: targetDataset, operator: Exists}
+        - {key: release, operator: Exists}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs], scope: Namespaced}
+    matchConditions:
+      # A controller manager that has another user's name is known by its annotation. A backup tool
+      # copies that annotation, but runs as a ServiceAccount.
+      - name: is-not-scheduled
+        expression: >-
+          request.operation == 'UPDATE' ?
+            object.metadata.?labels.?cronjob.hasValue() &&
+            object.metadata.?labels.?cronjob != oldObject.metadata.?labels.?cronjob :
+          !(request.userInfo.username in ['system:serviceaccount:kube-system:cronjob-controller', 'system:kube-controller-manager'] ||
+            !request.userInfo.username.startsWith('system:serviceaccount:') &&
+            'batch.kubernetes.io/cronjob-scheduled-timestamp' in object.metadata.?annotations.orValue({}))
+  # The same crash, where an earlier CronJob has left its Jobs behind.
+  - name: cronjobs.admission.fluid.io
+    {{- include "fluid-admission.webhook" (list . "/validate" .Values.failurePolicy.rules) | nindent 4 }}
+    objectSelector:
+      matchLabels: {fluid.io/jobPolicy: cron}
+    rules:
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], scope: Namespaced}
   # Fluid's last step before a DataMigrate starts. It is held while the copy would crash the controller.
   - name: migrations.admission.fluid.io
     {{- include "fluid-admission.webhook" (list . "/validate" .Values.failurePolicy.rules) | nindent 4 }}

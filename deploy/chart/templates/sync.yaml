@@ -1,6 +1,6 @@
 {{- define "fluid-admission.syncRules" -}}
 - {apiGroups: [data.fluid.io], resources: [cacheruntimes, datasets, thinruntimes], verbs: [get, list, watch]}
-{{- if (.Values.patches).allEngines }}
+{{- if include "fluid-admission.allEngines" . }}
 - {apiGroups: [data.fluid.io], resources: [alluxioruntimes, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, vineyardruntimes], verbs: [get, list, watch]}
 {{- end }}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
@@ -52,6 +52,7 @@ spec:
             - {{ print "--namespace-selector=" . | quote }}
             {{- end }}
             {{- include "fluid-admission.daemonFlags" . | nindent 12 }}
+          {{- include "fluid-admission.memoryLimit" .Values.sync.resources | nindent 10 }}
           ports:
             - {name: metrics, containerPort: {{ .Values.ports.admin }}, protocol: TCP}
           {{- include "fluid-admission.probes" . | nindent 10 }}

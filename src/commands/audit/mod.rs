@@ -23,7 +23,7 @@ use super::{
     report::{Place, Row},
 };
 use crate::{
-    catalog::{Error, Snapshot, Source, discover},
+    catalog::{Error, Snapshot, discover},
     cluster::Api,
     fluid::{Key, Kind, meta::Metadata, object::Object},
     review::fetch::{Settled, settle},
@@ -237,7 +237,7 @@ impl Audit {
 
     async fn judge(&self, object: &Object) -> Judged {
         let judge = |facts: &dyn Facts| self.judge_with(facts).judge(object, Occasion::Stored);
-        let Settled { result, causes } = settle(&self.cluster, None, judge).await;
+        let Settled { result, causes } = settle(&self.cluster, judge).await;
         Judged {
             findings: result.findings,
             unread: result

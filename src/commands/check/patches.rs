@@ -60,7 +60,7 @@ pub fn of(
     }
     let question = Question::patch(kind, &document.namespace, &workload, Json::Object(&text));
     let decision = offline.decide(&question.map_err(|error| in_file(error.into()))?);
-    let place = Place::new(kind.name(), Key::new(&document.namespace, workload.name()))
+    let place = Place::new(kind.name(), Key::new(&document.namespace, &workload.name()))
         .in_file(document.file());
     Patched::new(place, &decision, &mut document.json.clone(), rows)
 }
@@ -77,7 +77,7 @@ fn of_review(
     let subject = review.subject();
     let place = Place::new(
         subject.kind.map_or("other", Kind::name),
-        Key::new(subject.namespace, subject.name),
+        Key::new(&subject.namespace, &subject.name),
     )
     .in_file(document.file());
 

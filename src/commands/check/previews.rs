@@ -46,7 +46,7 @@ struct Gift {
 /// Whether the webhook patches the pods of an object of this kind.
 pub fn has_preview(kind: Kind, policy: &Policy) -> bool {
     kind == Kind::CacheRuntime
-        || policy.patches_all_engines && (kind.is_runtime() || kind == Kind::Dataset)
+        || policy.patches_all_engines() && (kind.is_runtime() || kind == Kind::Dataset)
 }
 
 /// `offline` must have the object's class and Dataset too. `None` if it has no pods.
@@ -70,7 +70,7 @@ pub fn of(object: &Object, offline: &Offline) -> anyhow::Result<Option<Preview>>
                 .map(AsRef::as_ref);
             let can_run = |kind| match kind {
                 Kind::DataLoad => class.is_none_or(|class: &Class| class.data_load().is_some()),
-                kind => kind == Kind::DataProcess && offline.policy.patches_all_engines,
+                kind => kind == Kind::DataProcess && offline.policy.patches_all_engines(),
             };
             runtime
                 .enabled()

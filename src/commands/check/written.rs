@@ -15,7 +15,7 @@ use crate::{
         meta::{Annotations, Metadata},
         object::Object,
     },
-    k8s::{opaque::Opaque, path::Path, weight},
+    k8s::{opaque::Opaque, path::Path, size},
     manifests::Manifest,
     rules::{Finding, Index, Judge, Mode, Policy, Rule, Venue, name_misspelt, schema_invalid},
 };
@@ -91,7 +91,7 @@ impl Written {
         let is_fluids = group_of(&heading.api_version) == GROUP;
         let kind = self.manifest.kind().filter(|kind| kind.is_fluid());
         // `object-too-large` reports it.
-        if kind.is_some() && weight::lighten(self.manifest.text()).is_some() {
+        if kind.is_some() && size::lighten(self.manifest.text()).is_some() {
             return (&name_misspelt::RULE, Vec::new());
         }
         let is_wanted = is_fluids && check.policy.modes.of(&schema_invalid::RULE) != Mode::Off;

@@ -27,7 +27,7 @@ use super::{
     report::{Place, Row},
 };
 use crate::{
-    catalog::{Snapshot, Source},
+    catalog::Snapshot,
     fluid::{Effect, Key, Kind, object::Object},
     review::fetch::{Settled, settle},
     rules::{Facts, Finding, Judge, Need, Policy, Severity, Venue, Verdict, Which, not_ready},
@@ -134,7 +134,7 @@ impl<'a> Explainer<'a> {
             stuck_after: Duration::ZERO,
         };
         let (policy, now) = (self.policy, Timestamp::now());
-        settle(self.cluster, None, |facts: &dyn Facts| {
+        settle(self.cluster, |facts: &dyn Facts| {
             let judge = Judge {
                 facts,
                 policy,

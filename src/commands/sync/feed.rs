@@ -2,11 +2,12 @@
 
 use std::{convert::Infallible, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Controller, Options, jobs};
 use crate::{
-    catalog::mirror::{self, Health, Mirror},
+    catalog::mirror::{self, Feed, Health, Ledger, Mirror},
     cluster::{Selection, Watch},
     commands::kept::Kept,
     fluid::{Key, Kind, meta::SKIP, names},
@@ -14,100 +15,90 @@ use crate::{
 
 const WATCH_SECONDS: u32 = 30;
 
-#[derive(Clone)]
-pub struct Feed {
-    /// Its `kind` in the metrics.
-    pub name: &'static str,
-    kind: Kind,
-    labels: String,
-}
-
 impl Options {
-    pub fn feeds(&self) -> Vec<Feed> {
-        let feed = |kind: Kind, labels: String| Feed {
-            name: kind.name(),
-            kind,
-            labels,
-        };
-        let is_all = self.discovery.policy().patches_all_engines;
+    /// Each with its label selector.
+    pub fn feeds(&self) -> Vec<(Feed, String)> {
+        let is_all = self.discovery.policy().patches_all_engines();
         let namespaces = format!("{SKIP}!=true,{}", self.namespace_selector.trim());
+        let cache_pods = format!("{},{}", names::RUNTIME_LABEL, names::COMPONENT_LABEL);
         let mut feeds = vec![
-            feed(Kind::Namespace, namespaces.trim_end_matches(',').into()),
-            feed(
-                Kind::Pod,
-                format!("{},{}", names::RUNTIME_LABEL, names::COMPONENT_LABEL),
+            (
+                Kind::Namespace.into(),
+                namespaces.trim_end_matches(',').into(),
             ),
-            feed(Kind::Dataset, String::new()),
+            (Kind::Pod.into(), cache_pods),
+            (Kind::Dataset.into(), String::new()),
         ];
         let runtimes = Kind::runtimes()
             .filter(|kind| is_all || matches!(kind, Kind::CacheRuntime | Kind::ThinRuntime));
-        feeds.extend(runtimes.map(|kind| feed(kind, String::new())));
-        feeds.extend(is_all.then(|| Feed {
+        feeds.extend(runtimes.map(|kind| (kind.into(), String::new())));
+        let engine_pods = Feed {
+            kind: Kind::Pod,
             name: "EnginePod",
-            ..feed(Kind::Pod, names::engine_pod_selector())
-        }));
+        };
+        feeds.extend(is_all.then(|| (engine_pods, names::engine_pod_selector())));
         feeds
     }
 }
 
+pub(super) fn selection(feed: Feed, labels: &str) -> Selection<'_> {
+    Selection {
+        labels,
+        fields: if feed.kind == Kind::Pod {
+            "status.phase!=Succeeded,status.phase!=Failed"
+        } else {
+            ""
+        },
+        ..Selection::all(feed.kind)
+    }
+}
+
 impl Controller {
-    pub async fn follow(self: Arc<Self>, feed: Feed) -> Infallible {
+    pub async fn follow(self: Arc<Self>, feed: Feed, labels: String) -> Infallible {
         let watch = Watch {
             api: &self.api,
-            selection: Selection {
-                labels: &feed.labels,
-                fields: if feed.kind == Kind::Pod {
-                    "status.phase!=Succeeded,status.phase!=Failed"
-                } else {
-                    ""
-                },
-                ..Selection::all(feed.kind)
-            },
+            selection: selection(feed, &labels),
             seconds: WATCH_SECONDS,
             installed: &Notify::new(),
         };
-        mirror::follow(
-            watch,
-            &self.budget,
-            self.metrics.watch(feed.name),
-            Fed(&self, &feed),
-        )
-        .await
+        mirror::follow(watch, feed, self.metrics.watch(feed.name), &*self).await
     }
 }
 
-struct Fed<'a>(&'a Controller, &'a Feed);
+impl Mirror for Controller {
+    type Kept = Option<Kept>;
 
-impl Fed<'_> {
-    fn store(&self, key: &Key, kept: Option<Kept>) {
-        let Self(controller, feed) = self;
-        let found = controller.state.lock().update(feed.kind, key, kept);
-        for (remedy, key) in found
-            .into_iter()
-            .filter(|(remedy, _)| controller.applies(*remedy))
-        {
-            controller.queue.add((remedy, key), jobs::patience(remedy));
+    fn ledger(&self) -> &Mutex<Ledger> {
+        &self.ledger
+    }
+
+    fn read(&self, feed: Feed, json: &str) -> Option<(Option<Kept>, usize)> {
+        let kept = Kept::of(feed.kind, json);
+        let bytes = kept.as_ref().map_or(0, Kept::bytes);
+        Some((kept, bytes))
+    }
+
+    fn put(&self, feed: Feed, key: &Key, kept: Option<Kept>) {
+        let found = self.state.lock().update(feed.kind, key, kept);
+        for job in found.into_iter().filter(|job| self.applies(job.remedy())) {
+            let patience = jobs::patience(&job);
+            self.queue.add(job, patience);
         }
     }
-}
 
-impl Mirror for Fed<'_> {
-    fn put(&mut self, key: &Key, json: &str, room: usize) -> Option<usize> {
-        let kept = Kept::of(self.1.kind, json, room).ok()?;
-        let weight = kept.as_ref().map_or(0, Kept::weight);
-        self.store(key, kept);
-        Some(weight)
+    fn remove(&self, feed: Feed, key: &Key) {
+        self.put(feed, key, None);
     }
 
-    fn remove(&mut self, key: &Key) {
-        self.store(key, None);
+    fn set_partial(&self, feed: Feed, namespace: &str, is_partial: bool) {
+        self.state.lock().set_partial(feed, namespace, is_partial);
     }
 
-    fn set_health(&mut self, health: Health) {
-        let behind = &mut self.0.state.lock().behind;
+    fn set_health(&self, feed: Feed, health: Health) {
+        let behind = &mut self.state.lock().behind;
         match health {
-            Health::Stale => behind.insert(self.1.name),
-            Health::Current | Health::NotInstalled => behind.remove(self.1.name),
+            Health::Stale => behind.insert(feed.name),
+            Health::Current | Health::NotInstalled => behind.remove(feed.name),
         };
     }
 }

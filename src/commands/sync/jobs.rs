@@ -1,17 +1,20 @@
-//! The two jobs: refreshing a runtime's pods, and waking a Dataset.
+//! The jobs: refreshing pods, and waking a Dataset.
 
-use std::{future::ready, time::Duration};
+use std::{convert::Infallible, future::ready, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use tracing::{info, warn};
 
 use super::{
-    Controller,
+    Controller, feed,
     queue::{Job, Next},
 };
 use crate::{
-    cluster::Error,
-    commands::remedies::{self, Remedied, Remedy},
+    cluster::{self, Error},
+    commands::{
+        kept::Kept,
+        remedies::{self, Remedied, Remedy},
+    },
     fluid::{Key, Kind},
     text::list,
 };
@@ -21,55 +24,108 @@ const CONCURRENT_PODS: usize = 8;
 const RECHECK: Duration = Duration::from_secs(30);
 
 /// How long a job waits after the change that calls for it.
-pub fn patience(remedy: Remedy) -> Duration {
-    match remedy {
+pub fn patience(job: &Job) -> Duration {
+    match job {
         // Gathers a burst of changes into one pass.
-        Remedy::RefreshPod => Duration::from_millis(100),
+        Job::Refresh(_) => Duration::from_millis(100),
+        // It lists the namespace's pods, so it mustn't follow every change.
+        Job::Sweep(_) => Duration::from_secs(10),
         // Fluid may be about to create the ThinRuntime.
-        Remedy::WakeDataset => Duration::from_secs(3),
+        Job::Wake(_) => Duration::from_secs(3),
     }
 }
 
 impl Controller {
-    pub(super) async fn perform(&self, (remedy, key): Job) -> Next {
+    pub(super) async fn perform(&self, job: Job) -> Next {
         // A namespace may have opted out unseen.
         if self.state.lock().behind.contains(Kind::Namespace.name()) {
             return Next::Again(Duration::from_secs(1));
         }
-        match remedy {
-            Remedy::RefreshPod => self.refresh_pods(&key).await,
-            Remedy::WakeDataset => self.wake(&key).await,
+        match job {
+            Job::Refresh(runtime) => self.refresh_stale(&runtime).await,
+            Job::Sweep(namespace) => self.sweep(&namespace).await,
+            Job::Wake(dataset) => self.wake(&dataset).await,
         }
     }
 
-    async fn refresh_pods(&self, runtime: &Key) -> Next {
+    async fn refresh_stale(&self, runtime: &Key) -> Next {
         let stale = self.state.lock().stale_pods(runtime);
         if stale.is_empty() {
             return Next::Done;
         }
-        let failures: Vec<_> = stream::iter(stale)
-            .filter_map(|pod| ready(self.state.lock().rewrites_of_stale(&pod).map(|_| pod)))
+        let is_wanted = |pod: &Key| self.state.lock().is_stale(pod);
+        match self.refresh_all(stale, is_wanted).await.as_slice() {
+            [] => Next::Again(RECHECK),
+            failures @ [(pod, error), ..] => {
+                warn!(%runtime, pods = failures.len(), first = %pod, error = error.to_string(), "could not update pods; trying again");
+                Next::Failed
+            }
+        }
+    }
+
+    async fn sweep(&self, namespace: &str) -> Next {
+        let error = match self.pods_in_doubt(namespace).await {
+            Ok(pods) => self
+                .refresh_all(pods, |_| true)
+                .await
+                .pop()
+                .map(|(_, error)| error),
+            Err(error) => Some(error),
+        };
+        let Some(error) = error else {
+            return Next::Done;
+        };
+        warn!(
+            namespace,
+            error = error.to_string(),
+            "could not update pods; trying again"
+        );
+        Next::Failed
+    }
+
+    async fn pods_in_doubt(&self, namespace: &str) -> Result<Vec<Key>, Error> {
+        let (mut pods, mut feeds) = (Vec::new(), self.options.feeds());
+        feeds.retain(|(feed, _)| feed.kind == Kind::Pod);
+        for (feed, labels) in feeds {
+            let mut selection = feed::selection(feed, &labels);
+            selection.namespace = Some(namespace);
+            let keep = |json: &str| {
+                if let (Ok((key, _)), Some(Kept::Pod(json))) =
+                    (cluster::head(json), Kept::of(Kind::Pod, json))
+                    && self.state.lock().is_in_doubt(&key, &json)
+                {
+                    pods.push(key);
+                }
+                Ok::<_, Infallible>(())
+            };
+            let Ok(_) = self.api.list_metadata(selection, keep).await?;
+        }
+        Ok(pods)
+    }
+
+    /// Returns the failures. A pod is asked about before it waits for its turn, and again after.
+    async fn refresh_all(
+        &self,
+        pods: Vec<Key>,
+        is_wanted: impl Fn(&Key) -> bool + Sync,
+    ) -> Vec<(Key, Error)> {
+        stream::iter(pods)
+            .filter(|pod| ready(is_wanted(pod)))
             .then(|pod| async {
                 self.pace.lock().await.tick().await;
                 pod
             })
+            .filter(|pod| ready(is_wanted(pod)))
             .boxed()
             .map(|pod| async { self.refresh(&pod).await.err().map(|error| (pod, error)) })
             .buffer_unordered(CONCURRENT_PODS)
             .filter_map(ready)
             .collect()
-            .await;
-        let Some((pod, error)) = failures.first() else {
-            return Next::Again(RECHECK);
-        };
-        warn!(%runtime, pods = failures.len(), first = %pod, error = error.to_string(), "could not update pods; trying again");
-        Next::Failed
+            .await
     }
 
     async fn refresh(&self, key: &Key) -> Result<(), Error> {
-        let Some(rewrites) = self.state.lock().rewrites_of_stale(key) else {
-            return Ok(());
-        };
+        let rewrites = self.state.lock().rewrites(key);
         let written = remedies::refresh(&self.api, key, &|section, key| {
             rewrites.is_contested(section, key)
         })
@@ -89,7 +145,8 @@ impl Controller {
     }
 
     async fn wake(&self, key: &Key) -> Next {
-        if !self.state.lock().is_stuck(key) {
+        let is_stuck = self.state.lock().is_stuck(key);
+        if !is_stuck && !self.state.lock().may_lack_dataset(key) {
             return Next::Done;
         }
         self.pace.lock().await.tick().await;
@@ -106,6 +163,10 @@ impl Controller {
                 return Next::Failed;
             }
         }
-        Next::Again(RECHECK)
+        if is_stuck {
+            Next::Again(RECHECK)
+        } else {
+            Next::Done
+        }
     }
 }

@@ -17,7 +17,7 @@ use tokio::time::{Interval, MissedTickBehavior, interval};
 use self::{queue::Queue, state::State};
 use super::remedies::Remedy;
 use crate::{
-    catalog::{Discovery, mirror::Budget},
+    catalog::{Discovery, mirror::Ledger},
     cluster::Api,
     fluid::{Kind, version::On},
     rules::Mode,
@@ -29,6 +29,8 @@ pub struct Options {
     pub rate: NonZeroU16,
     /// A label selector for the namespaces to work in. Empty for all.
     pub namespace_selector: String,
+    /// The most memory to keep the cluster's objects in.
+    pub cache_bytes: usize,
     pub discovery: Arc<Discovery>,
 }
 
@@ -36,7 +38,7 @@ pub struct Controller {
     api: Api,
     options: Options,
     state: Mutex<State>,
-    budget: Budget,
+    ledger: Mutex<Ledger>,
     queue: Queue,
     /// The lock is fair, so a runtime with many pods can't hold up the others.
     pace: tokio::sync::Mutex<Interval>,
@@ -56,13 +58,13 @@ impl Controller {
         let (queue, worker) = Queue::new();
         let state = State::new(
             options.discovery.policy(),
-            options.feeds().into_iter().map(|feed| feed.name),
+            options.feeds().into_iter().map(|(feed, _)| feed.name),
         );
         let controller = Arc::new(Self {
             api,
+            ledger: Ledger::new(options.cache_bytes).into(),
             options,
             state: state.into(),
-            budget: Budget::default(),
             queue,
             pace: pace.into(),
             counts: SyncMetrics::new(&metrics, Remedy::ALL.map(|remedy| remedy.rule().id))?,

@@ -20,8 +20,23 @@ const CONCURRENT_JOBS: usize = 32;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_mins(2);
 
-/// A remedy, for the pods of this runtime or for this Dataset.
-pub type Job = (Remedy, Key);
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Job {
+    /// Refreshes the stale pods of this runtime or reference Dataset.
+    Refresh(Key),
+    /// Refreshes the pods of this namespace that the state can't vouch for, having left something out.
+    Sweep(String),
+    Wake(Key),
+}
+
+impl Job {
+    pub fn remedy(&self) -> Remedy {
+        match self {
+            Self::Refresh(_) | Self::Sweep(_) => Remedy::RefreshPod,
+            Self::Wake(_) => Remedy::WakeDataset,
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Next {
@@ -104,7 +119,7 @@ mod tests {
         let add = async {
             for second in requests {
                 tokio::time::sleep_until(begin + Duration::from_secs(*second)).await;
-                queue.add((Remedy::RefreshPod, Key::default()), Duration::ZERO);
+                queue.add(Job::Refresh(Key::default()), Duration::ZERO);
             }
         };
         let _ = tokio::join!(timeout(Duration::from_secs(45), work), add);

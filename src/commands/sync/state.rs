@@ -7,7 +7,8 @@ use std::{
 
 use super::{queue::Job, rewrites::Rewrites};
 use crate::{
-    commands::{kept::Kept, remedies::Remedy},
+    catalog::mirror::Feed,
+    commands::kept::Kept,
     fluid::{Key, Kind, live::Pod, object::Object},
     mutate::{Plan, Running, Spared},
     rules::{Facts, Index, Policy, dataset_stuck},
@@ -27,6 +28,8 @@ pub struct State {
     /// The name of each pod's source.
     owners: HashMap<Key, String>,
     unbound_references: BTreeSet<Key>,
+    /// For each namespace, the feeds of which some objects have been left out.
+    partial: HashMap<String, BTreeSet<Feed>>,
 }
 
 #[derive(Default)]
@@ -78,20 +81,56 @@ impl State {
             pods: BTreeMap::new(),
             owners: HashMap::new(),
             unbound_references: BTreeSet::new(),
+            partial: HashMap::new(),
         }
     }
 
     /// Stores an object, or with nothing `kept` forgets it. Returns the jobs that this may call for.
     pub fn update(&mut self, kind: Kind, key: &Key, kept: Option<Kept>) -> Vec<Job> {
-        match (kind, kept) {
+        let namespace = if kind == Kind::Namespace {
+            &key.name
+        } else {
+            &key.namespace
+        };
+        let sweep = (self.partial.contains_key(namespace)).then(|| Job::Sweep(namespace.clone()));
+        let mut jobs = match (kind, kept) {
             (Kind::Namespace, kept) => self.update_namespace(&key.name, kept.is_some()),
             (_, Some(Kept::Pod(json))) => Vec::from_iter(self.update_pod(key, &json)),
             (Kind::Pod, _) => {
                 self.take_pod(key);
                 Vec::new()
             }
-            (_, Some(Kept::Source(object, _))) => self.update_source(kind, key, Some(&object)),
+            (_, Some(Kept::Source(object))) => self.update_source(kind, key, Some(&object)),
             _ => self.update_source(kind, key, None),
+        };
+        jobs.extend(sweep);
+        jobs
+    }
+
+    pub fn set_partial(&mut self, feed: Feed, namespace: &str, is_partial: bool) {
+        let mut feeds = self.partial.remove(namespace).unwrap_or_default();
+        feeds.remove(&feed);
+        feeds.extend(is_partial.then_some(feed));
+        if !feeds.is_empty() {
+            self.partial.insert(namespace.into(), feeds);
+        }
+    }
+
+    /// Whether a sweep has to look at this pod: it may differ from its source, and no other job knows.
+    pub fn is_in_doubt(&self, key: &Key, json: &str) -> bool {
+        let pod: Pod = serde_json::from_str(json).unwrap_or_default();
+        let running = Running::of(&pod).filter(|_| self.serves(key));
+        let Some(target) = running.as_ref().and_then(Running::target) else {
+            return false;
+        };
+        let sources = (&self.sources as &dyn Facts).sources_of(&target, &self.policy);
+        match sources.ok().flatten() {
+            Some(sources) if sources.owners.is_empty() => true,
+            Some(sources) => {
+                !self.owners.contains_key(key)
+                    && !target.refresh(&sources, &|_, _| false).patch.is_empty()
+            }
+            None => false,
         }
     }
 
@@ -114,7 +153,7 @@ impl State {
             .range(&first..)
             .take_while(is_within);
         runtimes
-            .map(|key| (Remedy::RefreshPod, key.clone()))
+            .map(|key| Job::Refresh(key.clone()))
             .chain(datasets.filter_map(|key| self.wake(key)))
             .collect()
     }
@@ -142,7 +181,7 @@ impl State {
             .entry(source.clone())
             .or_default()
             .insert(key.name.clone(), pod);
-        is_stale.then_some((Remedy::RefreshPod, source))
+        is_stale.then_some(Job::Refresh(source))
     }
 
     fn take_pod(&mut self, key: &Key) -> Option<CachePod> {
@@ -167,6 +206,9 @@ impl State {
             None => self.sources.remove(kind, key),
         };
         let mut jobs = Vec::from_iter(self.wake(key));
+        if kind == Kind::ThinRuntime && object.is_none() && self.may_lack_dataset(key) {
+            jobs.push(Job::Wake(key.clone()));
+        }
         let [old, new] = [old.as_ref(), object]
             .map(|source| source.map(|own| (own.metadata(), *own.metadata().generation)));
         // Most updates are of its status.
@@ -175,14 +217,21 @@ impl State {
                 pod.rewrites = Rewrites::default();
                 pod.compare(&self.sources, &self.policy);
             }
-            jobs.push((Remedy::RefreshPod, key.clone()));
+            jobs.push(Job::Refresh(key.clone()));
         }
         jobs
     }
 
     fn wake(&self, key: &Key) -> Option<Job> {
-        self.is_stuck(key)
-            .then(|| (Remedy::WakeDataset, key.clone()))
+        self.is_stuck(key).then(|| Job::Wake(key.clone()))
+    }
+
+    /// Whether the Dataset may have been left out, so that only the API server can tell if it is stuck.
+    pub fn may_lack_dataset(&self, key: &Key) -> bool {
+        let feeds = self.partial.get(&key.namespace);
+        self.serves(key)
+            && feeds.is_some_and(|feeds| feeds.contains(&Kind::Dataset.into()))
+            && self.sources.get(Kind::Dataset, key).is_none()
     }
 
     pub fn is_stuck(&self, dataset: &Key) -> bool {
@@ -206,13 +255,16 @@ impl State {
             .collect()
     }
 
-    /// `None` unless the pod is still to be written.
-    pub fn rewrites_of_stale(&mut self, key: &Key) -> Option<Rewrites> {
-        let is_served = self.serves(key);
-        let pod = self
-            .pod(key)
-            .filter(|pod| is_served && pod.standing == Standing::Stale)?;
-        Some(pod.rewrites.clone())
+    /// Whether the pod is still to be written.
+    pub fn is_stale(&mut self, key: &Key) -> bool {
+        self.serves(key)
+            && self
+                .pod(key)
+                .is_some_and(|pod| pod.standing == Standing::Stale)
+    }
+
+    pub fn rewrites(&mut self, key: &Key) -> Rewrites {
+        (self.pod(key).map(|pod| pod.rewrites.clone())).unwrap_or_default()
     }
 
     /// Returns the keys that this write has made contested.

@@ -66,6 +66,7 @@ struct Role {
 struct Status {
     desired_number_scheduled: usize,
     ready_replicas: usize,
+    last_schedule_time: Option<String>,
     conditions: Vec<Condition>,
 }
 
@@ -174,6 +175,11 @@ impl Workload {
     /// How many of its pods its controller counts as ready.
     pub fn ready(&self) -> usize {
         self.status.ready_replicas
+    }
+
+    /// Whether a CronJob has had a scheduled run.
+    pub fn has_been_scheduled(&self) -> bool {
+        self.status.last_schedule_time.is_some()
     }
 
     /// The `Complete` or `Failed` condition of a Job that has ended.

@@ -1,5 +1,6 @@
 //! A spec that crashes or hangs one of Fluid's controllers, and so stops it for every tenant.
 
+mod job;
 mod migration;
 mod operation;
 mod runtime;
@@ -14,10 +15,13 @@ use crate::{
         Problem,
         cache_runtime::CacheRuntime,
         class::Class,
+        dataset::Dataset,
+        meta::CLAIM_SIZE,
         object::Resource,
         operation::DataOperation,
         runtime::{Profile, Runtime},
     },
+    k8s::{path::Path, quantity::is_enormous, undecodable::Flaw},
     text::quote,
 };
 
@@ -36,24 +40,50 @@ pub static RULE: Rule = Rule {
         &State(Crashes, migration::typed_too_early),
         &State(Crashes, migration::source),
         &Write(Crashes, migration::start),
-        &State(Crashes, unparsable_quantity::<Class>),
-        &State(Crashes, unparsable_quantity::<CacheRuntime>),
-        &State(Crashes, unparsable_quantity::<Runtime>),
-        &State(Crashes, unparsable_quantity::<Profile>),
-        &State(Crashes, unparsable_quantity::<DataOperation>),
+        &Write(Crashes, job::before_first_run),
+        &Write(Crashes, job::left_over),
+        &State(Crashes, enormous_claim),
+        &State(Crashes, undecodable::<Class>),
+        &State(Crashes, undecodable::<CacheRuntime>),
+        &State(Crashes, undecodable::<Runtime>),
+        &State(Crashes, undecodable::<Profile>),
+        &State(Crashes, undecodable::<DataOperation>),
     ],
 };
 
 /// One object that Go can't read fails every list of its kind.
-fn unparsable_quantity<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
-    if let Some((path, text)) = object.metadata().unparsable.as_deref() {
+fn undecodable<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
+    if let Some(value) = &object.metadata().undecodable {
+        let advice = match value.flaw {
+            Flaw::FractionalExponent | Flaw::EnormousQuantity => "a quantity such as 2Gi",
+            Flaw::BeyondInt32 => "a number that fits in 32 bits, up to 2147483647",
+            Flaw::MalformedTime => "a time such as 2026-01-31T09:00:00Z",
+        };
         let message = format!(
-            "Fluid can't parse {}, which stops it from reading any object of this kind in the cluster; write a quantity such as 2Gi",
-            quote(text)
+            "Fluid can't parse {}, which stops it from reading any object of this kind in the cluster; write {advice}",
+            quote(&value.text)
         );
-        cx.report(Problem::new(path.clone(), message));
+        cx.report(Problem::new(value.path.clone(), message));
     }
     Ok(())
+}
+
+fn enormous_claim(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
+    let size = dataset.metadata.annotations.get(CLAIM_SIZE);
+    let field = || Path::from("metadata.annotations").key(CLAIM_SIZE);
+    cx.report_all(size.and_then(|size| endless_quantity(field(), size)));
+    Ok(())
+}
+
+/// For a quantity in free text, which a runtime's controller parses as it reconciles.
+fn endless_quantity(field: impl Into<Path>, text: &str) -> Option<Problem> {
+    is_enormous(text).then(|| {
+        let message = format!(
+            "parsing {} hangs the runtime's controller for the whole cluster; write a quantity such as 2Gi",
+            quote(text)
+        );
+        Problem::new(field, message)
+    })
 }
 
 #[cfg(test)]
@@ -131,6 +161,46 @@ mod tests {
             "deny controller-crash spec.master.resources.limits.cpu"
         );
         assert_eq!(create(&[], &alluxio("1.5e1")), "");
+    }
+
+    #[test]
+    fn an_enormous_quantity_is_found_in_the_free_text_that_fluid_parses() {
+        let sized = |size| {
+            dataset(&format!(
+                "metadata: {{annotations: {{pvc.fluid.io/resources.requests.storage: '{size}'}}}}"
+            ))
+        };
+        assert!(create(&[], &sized("1e-999999999")).starts_with("deny controller-crash metadata."));
+        assert_eq!(create(&[], &sized("1e12")), "");
+        let quota = "spec: {mounts: [{name: v, mountPoint: 'juicefs:///a', options: {quota: '1e-999999999'}}]}";
+        assert!(
+            create(&[&engine("JuiceFS", "")], &dataset(quota))
+                .contains(r#"deny controller-crash spec.mounts[0].options["quota"]"#)
+        );
+    }
+
+    #[test]
+    fn an_object_that_is_being_deleted_is_still_judged_for_crashes_and_only_for_those() {
+        let going = engine("Alluxio", GOING);
+        let limit = "spec: {master: {resources: {limits: {cpu: '1e1.5'}}}}";
+        assert_eq!(
+            update(&[], &going, limit),
+            "deny controller-crash spec.master.resources.limits.cpu"
+        );
+        let no_quota = "spec: {tieredstore: {levels: [{mediumtype: MEM}]}}";
+        assert_eq!(update(&[], &going, no_quota), "");
+        let released = "metadata: {finalizers: null}, spec: {replicas: 2}";
+        assert_eq!(update(&[], &with(&going, limit), released), "");
+    }
+
+    #[test]
+    fn a_set_up_is_held_for_a_dataset_that_is_being_deleted() {
+        let no_mounts = with(&dataset(GOING), "spec: {mounts: null}");
+        let take_up = "metadata: {finalizers: [juicefs-runtime-controller-finalizer]}";
+        assert_eq!(
+            update(&[&no_mounts], &engine("JuiceFS", ""), take_up),
+            "deny controller-crash Dataset demo/cache spec.mounts"
+        );
     }
 
     #[test]

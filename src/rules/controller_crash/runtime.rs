@@ -1,5 +1,6 @@
 //! What crashes an engine's controller.
 
+use super::endless_quantity;
 use crate::{
     fluid::{
         Kind, Problem,
@@ -9,7 +10,7 @@ use crate::{
         tiers,
     },
     k8s::path::Path,
-    rules::{Checked, Context},
+    rules::{Checked, Context, Venue},
     text::quote,
 };
 
@@ -42,7 +43,16 @@ pub(super) fn faults(setup: &Setup<'_>) -> Vec<Problem> {
     };
     let in_memory = spec.tieredstore.ends_in_memory();
     let worker = &spec.part(Part::Worker).resources;
+    let endless_quota = || {
+        let dataset = setup
+            .dataset
+            .filter(|_| setup.kind() == Kind::JuiceFSRuntime)?;
+        let quota = dataset.spec.mounts.first()?.options.get("quota")?;
+        let field = Path::from("spec.mounts[0].options").key("quota");
+        Some(endless_quantity(field, quota)?.of(&dataset.metadata))
+    };
     [
+        Vec::from_iter(endless_quota()),
         setup.given(Quirk::NeedsMount, no_mount),
         setup.given(Quirk::NeedsMountIfFuseOnly, || {
             no_mount().filter(|_| jindo::is_fuse_only(spec))
@@ -132,13 +142,16 @@ pub(super) fn lost_profile(thin: &Runtime, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
-/// The Dataset's own write is denied by `reference-invalid`. This is Fluid's first step for one that got past.
+/// A reference hangs Fluid only once it has a ThinRuntime, so that write is the one to hold.
 pub(super) fn bad_reference(thin: &Runtime, cx: &mut Context<'_>) -> Checked {
-    if cx.is_set_up
-        && thin.is_bare_thin()
+    if thin.is_bare_thin()
+        && matches!(cx.judge.venue, Venue::Admission)
         && let Some(dataset) = cx.get::<Dataset>(Kind::Dataset, &thin.metadata.key())?
     {
-        let problem = cx.unusable_source(&dataset)?;
+        let mut problem = cx.unusable_source(&dataset)?;
+        if problem.is_none() {
+            problem = cx.unsettled_source(&dataset)?;
+        }
         cx.report_all(problem.map(|problem| problem.of(&dataset.metadata)));
     }
     Ok(())

@@ -88,7 +88,7 @@ fn is_delivered(old: &Runtime, new: &Runtime, path: &str, cx: &Context<'_>) -> b
                 .all(|(key, _)| new.get(key).is_some())
         })
     };
-    cx.judge.policy.patches_all_engines
+    cx.judge.policy.patches_all_engines()
         && !new.metadata.annotations.skips_patches()
         && (path.ends_with("imagePullSecrets") || path.ends_with("podMetadata") && only_adds())
 }

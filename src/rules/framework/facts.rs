@@ -89,6 +89,15 @@ struct Table {
 }
 
 impl Index {
+    /// The bytes of memory that it takes to hold the object.
+    pub fn bytes_for(object: &Object) -> usize {
+        // A tree's nodes are little more than half full.
+        let key_bytes = |key: &Key| 2 * size_of::<Key>() + key.namespace.len() + key.name.len();
+        let key = key_bytes(&object.metadata().key());
+        let link = object.link().map_or(0, |link| key_bytes(&link) + key);
+        object.bytes() + 2 * size_of::<Object>() + key + link
+    }
+
     /// Returns the object that this one replaces.
     pub fn insert(&mut self, object: Object) -> Option<Object> {
         let (kind, key) = object.metadata().id();

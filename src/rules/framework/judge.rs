@@ -113,8 +113,10 @@ impl Judge<'_> {
     }
 
     fn run(&self, object: &Object, occasion: Occasion<&Object>, purpose: Purpose) -> Verdict {
-        // Nothing may hold up a deletion, and one of Fluid's write-backs changes nothing.
-        let is_exempt = object.metadata().is_terminating() || occasion == Occasion::Update(object);
+        // The views of two objects may be equal only because the edit is in a part that wasn't read.
+        let new = object.metadata();
+        let is_unchanged = matches!(occasion, Occasion::Update(old) if old == object
+            && (new.unreadable.is_empty() || *old.metadata().generation == *new.generation));
         let (mut verdict, is_set_up) = (
             Verdict::default(),
             matches!(self.venue, Venue::Admission) && self.is_set_up(object, occasion),
@@ -128,7 +130,7 @@ impl Judge<'_> {
                 object,
                 occasion,
                 purpose,
-                is_exempt,
+                is_unchanged,
                 is_set_up,
                 rule,
                 on: On::ALL,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::{Checked, Context, Need, Venue, Which};
 use crate::{
     fluid::{
-        Key, Kind, Problem, Timing,
+        Effect, Key, Kind, Problem, Timing,
         cache_runtime::CacheRuntime,
         class::Class,
         dataset::Dataset,
         engines::{Engine, Quirk},
         kind::View,
         live::Bare,
-        meta::SKIP,
+        meta::{Metadata, SKIP},
         object::{Object, Resource},
         runtime::Runtime,
     },
@@ -30,10 +30,15 @@ impl Context<'_> {
             .and_then(|object| T::of(&object).cloned()))
     }
 
-    /// As it is now, unless it is being deleted.
+    /// As it is now, unless it [counts as gone](Self::is_gone).
     pub fn confirm<T: Resource>(&mut self, known: &T) -> Found<T> {
         let found = self.get::<T>(known.metadata().kind, &known.metadata().key())?;
-        Ok(found.filter(|now| !now.metadata().is_terminating()))
+        Ok(found.filter(|now| !self.is_gone(now.metadata())))
+    }
+
+    /// An object that is being deleted is no ground for a finding, until Fluid is about to use it.
+    fn is_gone(&self, object: &Metadata) -> bool {
+        object.is_terminating() && !self.is_set_up
     }
 
     /// The runtimes of built-in engines that have this name, as the watches last saw them.
@@ -73,13 +78,19 @@ impl Context<'_> {
         self.list(Need::one(kind, key, Which::Around))
     }
 
-    /// Those that aren't being deleted. One tenant's malformed object mustn't switch a rule off for
-    /// the others, so it is left out.
+    /// Those that don't [count as gone](Self::is_gone). One tenant's malformed object mustn't switch
+    /// a rule off for the others, so it is left out.
     pub fn list<T: Resource>(&self, need: Need) -> Listed<T> {
-        let found = self.judge.facts.find(&need).ok_or(need)?;
+        // A write isn't admitted while the unread part of its partner may hide a crash.
+        let must_be_read = self.effect == Effect::Crashes
+            && matches!(self.judge.venue, Venue::Admission)
+            && need.key().is_some();
+        let is_unread = |object: &Object| must_be_read && object.metadata().is_too_large();
+        let found = self.judge.facts.find(&need);
+        let found = (found.filter(|found| !found.iter().any(is_unread))).ok_or(need)?;
         let live = found
             .iter()
-            .filter(|object| is_whole(object) && !object.metadata().is_terminating());
+            .filter(|object| is_whole(object) && !self.is_gone(object.metadata()));
         Ok(live.filter_map(T::of).cloned().collect())
     }
 
@@ -177,7 +188,7 @@ impl Context<'_> {
                     .judge
                     .facts
                     .object(kind, &source)?
-                    .is_some_and(|runtime| !runtime.metadata().is_terminating())
+                    .is_some_and(|runtime| !self.is_gone(runtime.metadata()))
             {
                 let message = format!(
                     "Fluid can't refer to a Dataset on a {kind}, and trying hangs its Thin controller for the whole cluster; use the source's own claim"
@@ -186,6 +197,27 @@ impl Context<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// What is wrong with a ThinRuntime for a reference whose source, in another namespace, has no
+    /// runtime yet. Once the reference has one, only refusing the source's runtime could stop a hang.
+    pub fn unsettled_source(&self, dataset: &Dataset) -> Result<Option<Problem>, Need> {
+        let foreign = dataset.sound_source();
+        let foreign = foreign.filter(|(source, _)| source.namespace != dataset.metadata.namespace);
+        let Some((source, field)) = foreign else {
+            return Ok(None);
+        };
+        // The likeliest first, since each may cost a read.
+        for kind in (self.runtime_kinds(&source)?.into_iter()).chain(Kind::runtimes()) {
+            if self.judge.facts.object(kind, &source)?.is_some() {
+                return Ok(None);
+            }
+        }
+        let message = format!(
+            "{} has no runtime yet, and if it got a VineyardRuntime, this reference's ThinRuntime would hang Fluid's Thin controller for the whole cluster; wait until it has a runtime",
+            quote(&source.to_string())
+        );
+        Ok(Some(Problem::new(field, message).about(source.to_string())))
     }
 
     pub fn class_of(&mut self, runtime: &CacheRuntime) -> Found<Class> {

@@ -21,12 +21,18 @@ pub struct Policy {
     pub fluid: Installation,
     /// With this, only what would be newly wrong on that Fluid is reported.
     pub upgrade_to: Option<Version>,
-    pub patches_all_engines: bool,
+    /// `None` unless a flag or the webhook's registration has said.
+    pub all_engines: Option<bool>,
     /// Whether `sync` keeps running pods up to date.
     pub has_sync: bool,
 }
 
 impl Policy {
+    /// Whether every engine's pods are patched, not only a CacheRuntime's.
+    pub fn patches_all_engines(&self) -> bool {
+        self.all_engines.unwrap_or(true)
+    }
+
     /// Whether something may be so on the Fluid that acts on this kind.
     pub fn may_hold(&self, on: On, kind: Kind) -> bool {
         self.fluid

@@ -30,7 +30,7 @@ impl dyn Facts + '_ {
         target: &Target<'_>,
         policy: &Policy,
     ) -> Result<Option<Sources>, Need> {
-        if !target.is_of_cache_runtime() && !policy.patches_all_engines {
+        if !target.is_of_cache_runtime() && !policy.patches_all_engines() {
             return Ok(None);
         }
         let key = &target.source;

@@ -27,7 +27,8 @@ pub struct Trial<'a> {
     pub(super) object: &'a Object,
     pub(super) occasion: Occasion<&'a Object>,
     pub(super) purpose: Purpose,
-    pub(super) is_exempt: bool,
+    /// Whether it is an update that changes no setting, as Fluid's write-backs are.
+    pub(super) is_unchanged: bool,
     pub(super) is_set_up: bool,
     pub(super) rule: &'static Rule,
     pub(super) on: On,
@@ -50,7 +51,7 @@ impl<'a> Trial<'a> {
         let is_held = self.holds(effect);
         let Some((view, old)) = self
             .views::<T>()
-            .filter(|_| self.is_judging() && (is_held || !self.is_exempt))
+            .filter(|_| self.is_judging() && (is_held || !self.is_exempt(effect)))
         else {
             return;
         };
@@ -83,7 +84,7 @@ impl<'a> Trial<'a> {
     ) {
         if let Some((new, Some(old))) = self
             .views()
-            .filter(|_| self.is_judging() && !self.is_exempt)
+            .filter(|_| self.is_judging() && !self.is_exempt(effect))
         {
             self.run(effect, false, |cx| check(old, new, cx));
         }
@@ -106,7 +107,7 @@ impl<'a> Trial<'a> {
 
     pub(super) fn deletion<T: Resource>(&mut self, check: fn(&T, &mut Context<'_>) -> Checked) {
         if let (Some((view, _)), Occasion::Delete, false) =
-            (self.views(), self.occasion, self.is_exempt)
+            (self.views(), self.occasion, self.is_exempt(Effect::MayFail))
         {
             self.run(Effect::MayFail, false, |cx| check(view, cx));
         }
@@ -117,7 +118,7 @@ impl<'a> Trial<'a> {
         check: fn(&T, Option<&T>, &mut Context<'_>) -> Checked,
     ) {
         if let (Some((view, old)), Purpose::Repair, false) =
-            (self.views(), self.purpose, self.is_exempt)
+            (self.views(), self.purpose, self.is_exempt(Effect::Works))
         {
             self.run(Effect::Works, false, |cx| check(view, old, cx));
         }
@@ -141,6 +142,12 @@ impl<'a> Trial<'a> {
         if self.purpose == Purpose::Explain {
             self.diagnosis(effect, check);
         }
+    }
+
+    /// Fluid goes on reading an object that is being deleted, so an edit of it can still cause a crash.
+    fn is_exempt(&self, effect: Effect) -> bool {
+        let may_crash = effect == Effect::Crashes && matches!(self.occasion, Occasion::Update(_));
+        self.is_unchanged || self.object.metadata().is_terminating() && !may_crash
     }
 
     fn holds(&self, effect: Effect) -> bool {

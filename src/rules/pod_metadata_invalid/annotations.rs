@@ -32,8 +32,8 @@ pub(super) fn of<T: Resource>(object: &T, cx: &mut Context<'_>) -> Checked {
 fn judge(object: &Metadata, is_read: bool, cx: &mut Context<'_>) {
     let unread = if !is_read {
         "only a runtime or a reference Dataset can have this; move it to the runtime"
-    } else if object.kind != Kind::CacheRuntime && !cx.judge.policy.patches_all_engines {
-        "no pod gets this until an administrator turns on fluid-admission's patches.allEngines (for a command, --all-engines)"
+    } else if object.kind != Kind::CacheRuntime && !cx.judge.policy.patches_all_engines() {
+        "no pod gets this while fluid-admission's patches.allEngines is off; ask an administrator to turn it on"
     } else {
         ""
     };

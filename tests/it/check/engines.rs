@@ -7,7 +7,7 @@ use super::check;
 use crate::{gate::check_with, support::assert_has};
 
 #[test]
-fn with_all_engines_each_pod_has_a_preview() {
+fn unless_all_engines_is_off_each_pod_has_a_preview() {
     let [dataset, runtime] = engine_pair("a", 1);
     let runtime = with(
         &runtime,
@@ -20,7 +20,7 @@ fn with_all_engines_each_pod_has_a_preview() {
           spec: {mounts: [{name: a, mountPoint: 'dataset://a/pair-1'}]}}",
     );
     let input = documents(&[dataset, runtime, reference]);
-    let previews = check(&input, &["--all-engines", "-ojson"]).json()["runtimes"].take();
+    let previews = check(&input, &["-ojson"]).json()["runtimes"].take();
     let mut pods = Vec::new();
     for preview in previews.as_array().unwrap() {
         for pod in preview["pods"].as_array().unwrap() {
@@ -46,9 +46,12 @@ fn with_all_engines_each_pod_has_a_preview() {
             "view fuse c",
         ]
     );
-    let off = check(&input, &["-ojson"]);
+    let off = check(&input, &["--all-engines=false", "-ojson"]);
     assert_eq!(off.json()["runtimes"], json!([]));
     assert_has(&off.stdout, "patches.allEngines");
+    let private_image = testbed::objects::fixture("cases/dataload-runtime-pull-secret.yaml");
+    let off = check(&private_image, &["-n", "demo", "--all-engines=false"]);
+    assert_has(&off.stdout, "pull-secret-dropped");
 }
 
 #[test]

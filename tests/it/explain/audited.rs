@@ -100,7 +100,7 @@ fn a_rotated_pull_secret_is_one_finding_on_the_runtime() {
     for name in ["one", "two", "three"] {
         team.cache_pod(&set, "alluxio-fuse", name);
     }
-    let rotated = team.audit(&["--all-engines"]);
+    let rotated = team.audit(&[]);
     assert_eq!(
         (rotated.code, rotated.rows("findings")),
         (
@@ -114,7 +114,7 @@ fn a_rotated_pull_secret_is_one_finding_on_the_runtime() {
         .api
         .set_status(&set, &json!({"desiredNumberScheduled": 4}));
     team.set_pod("two", UNPULLED);
-    let failing = team.audit(&["--all-engines"]);
+    let failing = team.audit(&[]);
     assert_eq!(
         failing.rows("findings"),
         ["mend pod-pull-secret-missing AlluxioRuntime cache"]
@@ -182,16 +182,16 @@ fn every_engines_pods_are_audited_and_fixed_on_request() {
             .filter(|row| row.contains("pod-metadata-stale"))
             .count()
     };
-    assert_eq!(stale(&["--fix"], "fixed"), 0);
-    assert_eq!(stale(&["--all-engines"], "findings"), pods.len());
-    assert_eq!(stale(&["--all-engines", "--fix"], "fixed"), pods.len());
+    assert_eq!(stale(&["--all-engines=false", "--fix"], "fixed"), 0);
+    assert_eq!(stale(&[], "findings"), pods.len());
+    assert_eq!(stale(&["--fix"], "fixed"), pods.len());
     for (pod, name) in &pods {
         assert_eq!(
             team.cluster.api.get(pod).ok()["metadata"]["labels"]["cost-center"],
             *name
         );
     }
-    assert_eq!(stale(&["--all-engines"], "findings"), 0);
+    assert_eq!(stale(&[], "findings"), 0);
 }
 
 #[test]

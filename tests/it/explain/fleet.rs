@@ -116,7 +116,7 @@ fn lists_take_the_place_of_many_reads() {
             });
         }
     });
-    let (code, requests) = measure(cluster, "audit -A --stuck-after=0s --all-engines");
+    let (code, requests) = measure(cluster, "audit -A --stuck-after=0s");
     assert!(
         code == Some(0) && requests < 120,
         "{code:?} after {requests}"

@@ -346,8 +346,8 @@ fn a_reference_that_loses_its_thin_runtime_is_woken_once() {
 fn it_may_be_installed_before_fluid() {
     let cluster = or_skip!(installed());
     let sync = start(&cluster, "team-a", 6443, &[]);
-    assert_eq!(sync.process.log().matches("isn't installed").count(), 3);
-    assert_eq!(sync.metric("watch_healthy", &[]), 2);
+    assert_eq!(sync.process.log().matches("isn't installed").count(), 9);
+    assert_eq!(sync.metric("watch_healthy", &[]), 3);
 }
 
 fn parse(text: &str) -> Value {

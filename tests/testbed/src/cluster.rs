@@ -323,11 +323,15 @@ impl Cluster {
 
     /// Calls a replica directly, trusting what is in its Secret.
     pub fn caller(&self, server: &Server) -> Client {
+        server.client(&self.webhook_ca())
+    }
+
+    pub fn webhook_ca(&self) -> String {
         let secret = self
             .api
             .get(&named("v1", "Secret", NAME, "fluid-admission-ca"))
             .ok();
-        server.client(&objects::decode(&secret["data"]["ca.crt"]))
+        objects::decode(&secret["data"]["ca.crt"])
     }
 
     pub fn token(&self, namespace: &str, account: &str) -> String {

@@ -204,6 +204,7 @@ impl Recording {
 
 /// Enough of Fluid's CRDs to store any object.
 pub fn minimal_crds() -> Vec<Value> {
+    let scale = json!({"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.currentWorkerNumberScheduled"});
     let crd = |kind: &str| {
         let plural = crate::api::plural(kind);
         json!({
@@ -216,7 +217,7 @@ pub fn minimal_crds() -> Vec<Value> {
                 "names": {"kind": kind, "plural": plural},
                 "versions": [{
                     "name": "v1alpha1", "served": true, "storage": true,
-                    "subresources": {"status": {}},
+                    "subresources": {"status": {}, "scale": (kind == "AlluxioRuntime").then_some(&scale)},
                     "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
                 }],
             },

@@ -1,11 +1,8 @@
-//! What JSON costs once it is parsed, and how an object that would cost too much is cut down.
+//! How many values JSON has, and how an object that has too many is cut down.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
-use serde::{
-    Deserialize,
-    de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
-};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::path::Path;
@@ -16,26 +13,6 @@ pub const MAX_VALUES: usize = 50_000;
 const MAX_PART_VALUES: usize = 1000;
 /// A map with more keys than this has users' keys, not fields.
 const MAX_FIELDS: usize = 64;
-/// What the views take for a map, for one of its entries, and for any value, at the worst.
-const MAP_BYTES: usize = 300;
-const ENTRY_BYTES: usize = 64;
-const VALUE_BYTES: usize = 24;
-
-/// About the most bytes of memory that a view of this text can take.
-pub fn of(json: &[u8]) -> usize {
-    let marks = [(b'{', MAP_BYTES), (b':', ENTRY_BYTES), (b',', VALUE_BYTES)];
-    json.len()
-        + marks
-            .map(|(mark, bytes)| bytes * bytecount::count(json, mark))
-            .iter()
-            .sum::<usize>()
-}
-
-/// Without `managedFields`, which no view reads, and within what [`lighten`] leaves.
-pub fn of_stored(object: &str) -> usize {
-    let weight = of(object.as_bytes()) - of(managed_fields(object).as_bytes());
-    weight.min(object.len() + MAX_VALUES * (MAP_BYTES + ENTRY_BYTES))
-}
 
 fn managed_fields(object: &str) -> &str {
     #[derive(Deserialize)]
@@ -58,7 +35,7 @@ fn managed_fields(object: &str) -> &str {
 pub fn lighten(object: &str) -> Option<(String, Vec<Path>)> {
     // A value takes at least two bytes.
     if object.len() < 2 * MAX_VALUES
-        || values(object).saturating_sub(values(managed_fields(object))) <= MAX_VALUES
+        || count_values(object).saturating_sub(count_values(managed_fields(object))) <= MAX_VALUES
     {
         return None;
     }
@@ -74,7 +51,7 @@ pub fn lighten(object: &str) -> Option<(String, Vec<Path>)> {
 fn without_long_parts(json: &str, path: &Path, left_out: &mut Vec<Path>) -> Option<Box<RawValue>> {
     /// Fluid's kinds have no list this far below maps alone.
     const MAX_DEPTH: usize = 12;
-    if values(json) <= MAX_PART_VALUES {
+    if count_values(json) <= MAX_PART_VALUES {
         return RawValue::from_string(json.into()).ok();
     }
     let fields = serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok();
@@ -93,48 +70,23 @@ fn without_long_parts(json: &str, path: &Path, left_out: &mut Vec<Path>) -> Opti
     serde_json::value::to_raw_value(&kept.collect::<BTreeMap<_, _>>()).ok()
 }
 
-fn values(json: &str) -> usize {
-    count_values(json.as_bytes()).0
-}
-
-/// How many values there are, up to the first error.
-pub fn count_values(json: &[u8]) -> (usize, serde_json::Result<()>) {
-    let mut count = 0;
-    let read = Counter(&mut count).deserialize(&mut serde_json::Deserializer::from_slice(json));
-    (count, read)
-}
-
-struct Counter<'a>(&'a mut usize);
-
-impl<'de> DeserializeSeed<'de> for Counter<'_> {
-    type Value = ();
-
-    fn deserialize<D: de::Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        *self.0 += 1;
-        json.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Counter<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any JSON")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Counter(self.0))?.is_some() {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        while fields.next_key::<de::IgnoredAny>()?.is_some() {
-            fields.next_value_seed(Counter(self.0))?;
+/// Without a parser, because one would stop at its limit of depth, and miss all that follows.
+pub fn count_values(json: &str) -> usize {
+    let (mut count, mut previous) = (1, b' ');
+    let mut bytes = json.bytes().filter(|byte| !byte.is_ascii_whitespace());
+    while let Some(byte) = bytes.next() {
+        let is_first_entry = matches!(previous, b'[' | b'{') && !matches!(byte, b']' | b'}');
+        count += usize::from(byte == b',' || is_first_entry);
+        previous = byte;
+        if byte == b'"' {
+            while let Some(quoted) = bytes.next().filter(|quoted| *quoted != b'"') {
+                if quoted == b'\\' {
+                    bytes.next();
+                }
+            }
         }
-        Ok(())
     }
-
-    super::decode::accept_scalars!();
+    count
 }
 
 #[cfg(test)]
@@ -142,6 +94,19 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn values_are_counted_at_any_depth_and_not_within_strings() {
+        let deep = format!("{}1, 2{}", "[".repeat(500), "]".repeat(500));
+        for (json, count) in [
+            ("1", 1),
+            ("{ }", 1),
+            (r#"{"a,[": "\",{\\", "b": [[], {"c": null}]}"#, 6),
+            (&deep, 502),
+        ] {
+            assert_eq!(count_values(json), count, "{json}");
+        }
+    }
 
     #[test]
     fn only_an_object_past_the_limit_loses_its_long_parts() {

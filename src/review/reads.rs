@@ -1,0 +1,211 @@
+//! The other objects, as one of the server's reviews gets them: fetched as text between its turns, and
+//! parsed in them.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use tokio::time::{Instant, timeout_at};
+
+use super::{
+    budget::{Account, FREE_READS, MAX_READS},
+    fetch::Answers,
+};
+use crate::{
+    catalog::{Error, Texts, Watched},
+    fluid::{Kind, object::Object},
+    rules::{Facts, Index, Need, Which},
+};
+
+/// The most that one turn may keep of what it parses from its reads.
+const MAX_PARSED: usize = 16 << 20;
+/// The most bytes that a tenant's turn may look at, counting each time that a check asks for them.
+const MAX_LOOKED_AT: usize = 512 << 20;
+
+#[derive(Default)]
+pub struct Answer {
+    cached: Vec<Object>,
+    texts: Texts,
+    /// Of a list across namespaces, the parts that the cache has left out. One namespace mustn't fail
+    /// a review for the others, so a part that can't be read is `None`.
+    parts: Vec<Option<Texts>>,
+}
+
+pub struct Reads<'a> {
+    cluster: &'a Watched,
+    account: &'a Account<'a>,
+    /// Of all the text that has been read, and of the part that is charged to the tenant.
+    bytes: AtomicUsize,
+    charged: AtomicUsize,
+}
+
+impl<'a> Reads<'a> {
+    pub fn new(cluster: &'a Watched, account: &'a Account<'a>) -> Self {
+        Self {
+            cluster,
+            account,
+            bytes: 0.into(),
+            charged: 0.into(),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    /// Other namespaces' parts get only half of the time and of the bytes, which leaves the rest for
+    /// what the review can't do without.
+    pub async fn fetch(&self, need: Need, halfway: Instant) -> Result<Answer, Error> {
+        let mut answer = Answer::default();
+        if let Some(cached) = self.cluster.delivered(&need).await {
+            answer.cached = cached;
+        } else if let Some((cached, namespaces)) = self.cluster.cached_part(&need) {
+            answer.cached = cached;
+            for namespace in namespaces {
+                let part = Need::within(need.kind, Some(&namespace), need.which.clone());
+                let texts = timeout_at(halfway, self.read(&part, MAX_READS / 2)).await;
+                answer.parts.push(texts.ok().and_then(Result::ok));
+            }
+        } else {
+            answer.texts = self.read(&need, MAX_READS).await?;
+        }
+        Ok(answer)
+    }
+
+    async fn read(&self, need: &Need, limit: usize) -> Result<Texts, Error> {
+        let texts = if need.kind.is_fluid() && !need.kind.is_namespaced() {
+            // A class or profile is an administrator's, and the reviews that read it share one copy.
+            self.cluster.read(need, limit).await?
+        } else {
+            match self.read_within(need, FREE_READS).await {
+                Err(Error::TooLarge(_)) => {
+                    let is_large = self.account.make_large().await;
+                    is_large.map_err(|_| Error::Late(need.kind))?;
+                    self.read_within(need, limit).await?
+                }
+                texts => texts?,
+            }
+        };
+        self.bytes.fetch_add(texts.bytes(), Relaxed);
+        Ok(texts)
+    }
+
+    /// Fails if the review's reads would then have more than `limit` bytes.
+    async fn read_within(&self, need: &Need, limit: usize) -> Result<Texts, Error> {
+        let room = limit.saturating_sub(self.charged.load(Relaxed));
+        let texts = self.cluster.read(need, room).await?;
+        let add = |charged| Some(charged + texts.bytes()).filter(|total| *total <= limit);
+        let charged = self.charged.fetch_update(Relaxed, Relaxed, add);
+        charged
+            .map(|_| texts)
+            .map_err(|_| Error::TooLarge(need.kind))
+    }
+}
+
+/// The facts of one turn. Once the turn has had its allowance, it learns nothing more.
+pub struct Turn<'a> {
+    reads: &'a Reads<'a>,
+    answers: &'a Answers<Answer>,
+    body_bytes: usize,
+    parsed: RefCell<HashMap<&'a Need, Result<Vec<Object>, Error>>>,
+    parsed_bytes: Cell<usize>,
+    parsed_part_bytes: Cell<usize>,
+    looked_at: Cell<usize>,
+    /// A kind of which some objects in other namespaces weren't seen.
+    pub unseen: Cell<Option<Kind>>,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(reads: &'a Reads<'a>, answers: &'a Answers<Answer>, body_bytes: usize) -> Self {
+        Self {
+            reads,
+            answers,
+            body_bytes,
+            parsed: RefCell::default(),
+            parsed_bytes: 0.into(),
+            parsed_part_bytes: 0.into(),
+            looked_at: 0.into(),
+            unseen: None.into(),
+        }
+    }
+
+    /// Whether fetching more would be in vain.
+    pub fn is_exhausted(&self) -> bool {
+        // Only administrators write what has no namespace, and a class may have thousands of users.
+        self.looked_at.get() > MAX_LOOKED_AT && !self.reads.account.tenant.namespace.is_empty()
+    }
+
+    /// Why a check that has this need is still open.
+    pub fn cause(&self, need: &Need) -> Error {
+        match self.fetched(need) {
+            _ if self.is_exhausted() => Error::TooLarge(need.kind),
+            Some(Err(error)) => error,
+            _ => self.answers.cause(need, self),
+        }
+    }
+
+    fn fetched(&self, need: &Need) -> Option<Result<Vec<Object>, Error>> {
+        let (need, answer) = self.answers.get(need)?;
+        let mut parsed = self.parsed.borrow_mut();
+        let found = parsed.entry(need).or_insert_with(|| {
+            let mut objects: Index = answer.cached.iter().cloned().collect();
+            parse(need, &answer.texts, &mut objects, &self.parsed_bytes)?;
+            for part in &answer.parts {
+                let parsed = part
+                    .as_ref()
+                    .map(|part| parse(need, part, &mut objects, &self.parsed_part_bytes));
+                if !matches!(parsed, Some(Ok(()))) {
+                    self.unseen.set(Some(need.kind));
+                }
+            }
+            Ok(objects.select(need))
+        });
+        Some(found.clone())
+    }
+}
+
+/// Adds to `objects` until `total` passes the limit.
+fn parse(
+    need: &Need,
+    texts: &Texts,
+    objects: &mut Index,
+    total: &Cell<usize>,
+) -> Result<(), Error> {
+    let is_full = || total.get() > MAX_PARSED;
+    for object in texts.objects(need).take_while(|_| !is_full()) {
+        let object = object?;
+        total.update(|bytes| bytes + object.bytes());
+        objects.insert(object);
+    }
+    if is_full() {
+        return Err(Error::TooLarge(need.kind));
+    }
+    Ok(())
+}
+
+impl Facts for Turn<'_> {
+    fn find(&self, need: &Need) -> Option<Vec<Object>> {
+        if self.is_exhausted() {
+            return None;
+        }
+        let (found, is_cached) = match self.fetched(need) {
+            Some(found) => (found.ok()?, false),
+            None => (self.reads.cluster.cached(need)?, true),
+        };
+        let cost: usize = match need.which {
+            // They are few, and only their names are compared.
+            Which::Around(_) => 0,
+            // A check may compare each one with the whole of the object under review.
+            _ if need.key().is_none() => (found.iter())
+                .map(|object| object.bytes() + self.body_bytes)
+                .sum(),
+            _ if is_cached => found.iter().map(Object::bytes).sum(),
+            // It was charged for when it was parsed.
+            _ => 0,
+        };
+        self.looked_at.update(|bytes| bytes.saturating_add(cost));
+        Some(found).filter(|_| !self.is_exhausted())
+    }
+}

@@ -1,0 +1,74 @@
+//! A Job that crashes the dataset controller.
+//!
+//! For a cron DataLoad or DataMigrate, Fluid lists the Jobs that are labelled with its CronJob's name.
+//! It compares each with the time of the CronJob's last run, without checking that there has been one.
+
+use super::operation::CRASHES;
+use crate::{
+    fluid::{
+        Key, Kind, Problem, Timing, live::Workload, names::CRON_JOB_LABEL, operation::suffixes,
+    },
+    k8s::path::Path,
+    rules::{Checked, Context, Need, Occasion, Which},
+    text::{list, quote},
+};
+
+/// The registration doesn't send the Jobs that the CronJob controller creates.
+pub(super) fn before_first_run(
+    job: &Workload,
+    occasion: Occasion<&Workload>,
+    cx: &mut Context<'_>,
+) -> Checked {
+    let name = job.metadata.labels.get(CRON_JOB_LABEL);
+    let is_newly_labelled = match occasion {
+        Occasion::Create => true,
+        Occasion::Update(old) => old.metadata.labels.get(CRON_JOB_LABEL) != name,
+        Occasion::Delete | Occasion::Stored => false,
+    };
+    if let Some(name) = name.filter(|_| job.metadata.kind == Kind::Job && is_newly_labelled)
+        && let Some(operation) = operation_of(name)
+        && let key = Key::new(&job.metadata.namespace, name)
+        && let Some(cron_job) = cx.judge.facts.one::<Workload>(Kind::CronJob, &key)?
+        && !cron_job.has_been_scheduled()
+    {
+        let message = format!(
+            "until CronJob {} has had its first scheduled run, a Job made from it {CRASHES}; to run it now, apply a copy of the {operation} with another name and policy: Once",
+            quote(name)
+        );
+        let field = Path::from("metadata.labels").key(CRON_JOB_LABEL);
+        cx.report(Problem::new(field, message));
+    }
+    Ok(())
+}
+
+/// The same pair in the other order: a new CronJob, and the Jobs of an earlier one. Fluid tries again.
+pub(super) fn left_over(
+    cron_job: &Workload,
+    occasion: Occasion<&Workload>,
+    cx: &mut Context<'_>,
+) -> Checked {
+    let (kind, Key { namespace, name }) = cron_job.metadata.id();
+    if kind != Kind::CronJob || occasion != Occasion::Create || operation_of(&name).is_none() {
+        return Ok(());
+    }
+    let labelled = Which::Labelled(format!("{CRON_JOB_LABEL}={name}"));
+    let jobs = (cx.judge.facts).objects(Need::within(Kind::Job, Some(&namespace), labelled))?;
+    if !jobs.is_empty() {
+        let message = format!(
+            "an earlier CronJob has left Jobs behind ({}), and a new one beside them {CRASHES}; run `kubectl delete jobs -n {namespace} -l {CRON_JOB_LABEL}={name}`",
+            list(jobs.iter().map(|job| &job.metadata().name))
+        );
+        cx.report(Problem::new("metadata.name", message).timed(Timing::Held));
+    }
+    Ok(())
+}
+
+/// The kind of operation whose CronJob has this name. A DataProcess doesn't have this fault.
+fn operation_of(cron_job: &str) -> Option<Kind> {
+    [Kind::DataLoad, Kind::DataMigrate]
+        .into_iter()
+        .find(|kind| {
+            suffixes(*kind)
+                .is_some_and(|(release, job)| cron_job.ends_with(&[release, job].concat()))
+        })
+}
