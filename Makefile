@@ -1,13 +1,16 @@
 # Puts the control plane's programs where the tests look for them.
 WITH_TOOLS = tools="$$(hack/tools.sh)" && KUBEBUILDER_ASSETS="$$tools" PATH="$${tools:+$$tools:}$$PATH"
 
+# The load tests must meet the API server's real timeout, on as few as two cores.
+OPTIMISED = --config profile.dev.package.fluid-admission.opt-level=1
+
 PREVIOUS_RELEASE = 8a739ea
 
 .PHONY: test test-quick test-upgrade previous lint demo bench manifests
 
 test:
 	@$(WITH_TOOLS) cargo test --locked
-	@$(WITH_TOOLS) cargo test --locked --test it -- --ignored --test-threads=1 --skip upgrade::
+	@$(WITH_TOOLS) cargo test --locked $(OPTIMISED) --test it -- --ignored --test-threads=1 --skip upgrade::
 
 test-quick:
 	cargo test --locked --lib -- --skip growth::

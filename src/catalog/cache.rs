@@ -44,6 +44,10 @@ impl Cache {
         }
     }
 
+    pub fn get(&self, kind: Kind, key: &Key) -> Option<&Object> {
+        self.index.get(kind, key)
+    }
+
     fn is_partial(&self, need: &Need) -> bool {
         let partial = self.partial.get(&need.kind);
         partial.is_some_and(|partial| match &need.namespace {

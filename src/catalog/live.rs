@@ -66,6 +66,13 @@ impl Texts {
         self.bytes
     }
 
+    pub(super) fn only(&self) -> Option<&str> {
+        match self.texts.as_slice() {
+            [text] => Some(text),
+            _ => None,
+        }
+    }
+
     /// Parses them one at a time.
     pub fn objects(&self, need: &Need) -> impl Iterator<Item = Result<Object, Error>> {
         let texts = self.texts.iter();

@@ -16,7 +16,7 @@ use super::{
     mirror::{self, Feed, Health, Ledger, Mirror},
 };
 use crate::{
-    cluster::{Api, Selection, Watch},
+    cluster::{self, Api, Selection, Watch},
     fluid::{Key, Kind, object::Object},
     rules::{Index, Need},
     telemetry::metrics::{self, Lookup, Metrics},
@@ -100,6 +100,13 @@ impl Watched {
     /// For a list across namespaces: what the cache has of it, and the namespaces that may have more.
     pub fn cached_part(&self, need: &Need) -> Option<(Vec<Object>, Vec<String>)> {
         self.cache.read().find_part(need)
+    }
+
+    /// The cache's view of the one object that was read, if it has that very version. It saves parsing.
+    pub fn cached_copy(&self, kind: Kind, read: &Texts) -> Option<Object> {
+        let (key, version) = cluster::head(read.only()?).ok()?;
+        let copy = self.cache.read().get(kind, &key)?.clone();
+        (*copy.metadata().resource_version == version).then_some(copy)
     }
 
     /// Reads from the API server. That may fail if the answer has more than `limit` bytes.

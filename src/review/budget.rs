@@ -44,11 +44,25 @@ const SLOW_TURNS: Limits = Limits {
     all: 2,
 };
 
-/// A turn is taken to be slow if it has this much text, or if one of the tenant's recent turns was.
+/// A turn that has this much text to parse is slow.
 const SLOW_TEXT: usize = 64 * KIB;
-/// An ordinary turn takes a tenth of this, or less.
-const SLOW: Duration = Duration::from_millis(3);
-const RECENT: Duration = Duration::from_secs(10);
+/// Each turn may take this long, which is ten times what is usual. What it takes beyond that is its
+/// tenant's debt, and what it leaves pays the debt off.
+const FREE_TIME: Duration = Duration::from_millis(4);
+/// With this much debt, all of a tenant's turns are slow.
+const SLOW_DEBT: Duration = Duration::from_millis(50);
+const MAX_DEBT: Duration = Duration::from_secs(1);
+/// A caller can name any number of namespaces.
+const MAX_DEBTORS: usize = 4096;
+
+/// Where a turn runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    /// At once, on one of the server's threads.
+    Quick,
+    /// In its tenant's queue, on a thread of its own, so that the server's stay free for everyone else.
+    Slow,
+}
 
 /// The review's time ran out while it waited for its tenant's share.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -59,8 +73,7 @@ pub struct Budget {
     body_bytes: Shares,
     large_reviews: Shares,
     slow_turns: Shares,
-    /// When each tenant last had a slow turn.
-    slow_tenants: Mutex<HashMap<Tenant, Instant>>,
+    debts: Mutex<HashMap<Tenant, Duration>>,
 }
 
 impl Default for Budget {
@@ -69,7 +82,7 @@ impl Default for Budget {
             body_bytes: Shares::new(&BODY_BYTES),
             large_reviews: Shares::new(&LARGE_REVIEWS),
             slow_turns: Shares::new(&SLOW_TURNS),
-            slow_tenants: Mutex::default(),
+            debts: Mutex::default(),
         }
     }
 }
@@ -114,25 +127,34 @@ impl<'a> Account<'a> {
         self.body_bytes.is_some() || self.large_review.initialized()
     }
 
-    /// Runs `work`, which parses `text_bytes`. A slow turn queues for a thread of its own, so that the
-    /// server's threads stay free for everyone else.
-    pub async fn turn<T>(&self, text_bytes: usize, work: impl FnOnce() -> T) -> Result<T, Busy> {
-        let last_slow = self.budget.slow_tenants.lock().get(&self.tenant).copied();
-        if text_bytes < SLOW_TEXT && last_slow.is_none_or(|time| time.elapsed() > RECENT) {
-            return Ok(self.measure(work));
+    /// For a turn that has so much text to parse.
+    pub fn pace(&self, text_bytes: usize) -> Pace {
+        let debt = self.budget.debts.lock().get(&self.tenant).copied();
+        if text_bytes < SLOW_TEXT && debt < Some(SLOW_DEBT) {
+            Pace::Quick
+        } else {
+            Pace::Slow
         }
-        let _turn = self.take(&self.budget.slow_turns, 1).await?;
-        Ok(block_in_place(|| self.measure(work)))
     }
 
-    /// By the thread's own clock, so that no tenant is charged for a busy machine.
-    fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
-        let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
-        let (start, result) = (now(), work());
-        if now().saturating_sub(start) > SLOW {
-            let mut tenants = self.budget.slow_tenants.lock();
-            tenants.retain(|_, time| time.elapsed() <= RECENT);
-            tenants.insert(self.tenant.clone(), Instant::now());
+    pub async fn turn<T>(&self, pace: Pace, work: impl FnOnce() -> T) -> Result<T, Busy> {
+        if pace == Pace::Quick {
+            return Ok(self.charge(work));
+        }
+        let _turn = self.take(&self.budget.slow_turns, 1).await?;
+        Ok(block_in_place(|| self.charge(work)))
+    }
+
+    fn charge<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (start, result) = (thread_time(), work());
+        let spent = thread_time().saturating_sub(start);
+        let mut debts = self.budget.debts.lock();
+        let debt = debts.remove(&self.tenant).unwrap_or_default() + spent;
+        if debts.len() >= MAX_DEBTORS {
+            debts.clear();
+        }
+        if let Some(debt) = debt.checked_sub(FREE_TIME) {
+            debts.insert(self.tenant.clone(), debt.min(MAX_DEBT));
         }
         result
     }
@@ -141,6 +163,11 @@ impl<'a> Account<'a> {
         let share = timeout_at(self.deadline, shares.take(&self.tenant, amount));
         share.await.map_err(|_| Busy)
     }
+}
+
+/// The thread's own CPU time, so that no tenant is charged for a busy machine.
+fn thread_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -157,29 +184,23 @@ mod tests {
         Account::new(budget, tenant, Instant::now() + Duration::from_mins(1))
     }
 
-    #[tokio::test]
-    async fn a_tenant_that_has_spent_a_slow_turn_queues_and_no_other_does() {
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_tenant_is_slow_from_when_it_overspends_until_it_has_paid_that_off() {
         let budget = Budget::default();
         let [hog, other] = ["hog", "other"].map(|namespace| account(&budget, namespace));
-        let _all_turns = [
-            budget
-                .slow_turns
-                .take(&account(&budget, "a").tenant, 1)
-                .await,
-            budget
-                .slow_turns
-                .take(&account(&budget, "b").tenant, 1)
-                .await,
-        ];
         let spin = || {
-            let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-            let end = now() + 2 * SLOW;
-            while now() < end {}
+            let end = thread_time() + 2 * SLOW_DEBT;
+            while thread_time() < end {}
         };
-        assert!(hog.turn(0, spin).now_or_never().is_some());
-        assert!(hog.turn(0, || ()).now_or_never().is_none());
-        assert!(other.turn(SLOW_TEXT, || ()).now_or_never().is_none());
-        assert!(other.turn(0, || ()).now_or_never().is_some());
+        hog.turn(hog.pace(0), spin).await.unwrap();
+        assert_eq!(
+            [hog.pace(0), other.pace(0), other.pace(SLOW_TEXT)],
+            [Pace::Slow, Pace::Quick, Pace::Slow]
+        );
+        for _ in 0..MAX_DEBT.as_millis() / FREE_TIME.as_millis() {
+            hog.turn(hog.pace(0), || ()).await.unwrap();
+        }
+        assert_eq!(hog.pace(0), Pace::Quick);
     }
 
     #[tokio::test]

@@ -10,7 +10,7 @@ use std::{
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    budget::{Account, FREE_READS, MAX_READS},
+    budget::{Account, FREE_READS, MAX_READS, Pace},
     fetch::Answers,
 };
 use crate::{
@@ -21,8 +21,9 @@ use crate::{
 
 /// The most that one turn may keep of what it parses from its reads.
 const MAX_PARSED: usize = 16 << 20;
-/// The most bytes that a tenant's turn may look at, counting each time that a check asks for them.
-const MAX_LOOKED_AT: usize = 512 << 20;
+/// The most bytes that a quick turn and a slow one may look at, counting each time that a check asks.
+const QUICK_ALLOWANCE: usize = 16 << 20;
+const SLOW_ALLOWANCE: usize = 512 << 20;
 
 #[derive(Default)]
 pub struct Answer {
@@ -69,7 +70,11 @@ impl<'a> Reads<'a> {
                 answer.parts.push(texts.ok().and_then(Result::ok));
             }
         } else {
-            answer.texts = self.read(&need, MAX_READS).await?;
+            let texts = self.read(&need, MAX_READS).await?;
+            match self.cluster.cached_copy(need.kind, &texts) {
+                Some(copy) => answer.cached.push(copy),
+                None => answer.texts = texts,
+            }
         }
         Ok(answer)
     }
@@ -112,13 +117,25 @@ pub struct Turn<'a> {
     parsed: RefCell<HashMap<&'a Need, Result<Vec<Object>, Error>>>,
     parsed_bytes: Cell<usize>,
     parsed_part_bytes: Cell<usize>,
-    looked_at: Cell<usize>,
+    /// What it may still look at.
+    allowance: Cell<usize>,
     /// A kind of which some objects in other namespaces weren't seen.
     pub unseen: Cell<Option<Kind>>,
 }
 
 impl<'a> Turn<'a> {
-    pub fn new(reads: &'a Reads<'a>, answers: &'a Answers<Answer>, body_bytes: usize) -> Self {
+    pub fn new(
+        reads: &'a Reads<'a>,
+        answers: &'a Answers<Answer>,
+        body_bytes: usize,
+        pace: Pace,
+    ) -> Self {
+        let allowance = match pace {
+            Pace::Quick => QUICK_ALLOWANCE,
+            // Only administrators write what has no namespace, and a class may have thousands of users.
+            Pace::Slow if reads.account.tenant.namespace.is_empty() => usize::MAX,
+            Pace::Slow => SLOW_ALLOWANCE,
+        };
         Self {
             reads,
             answers,
@@ -126,15 +143,13 @@ impl<'a> Turn<'a> {
             parsed: RefCell::default(),
             parsed_bytes: 0.into(),
             parsed_part_bytes: 0.into(),
-            looked_at: 0.into(),
+            allowance: allowance.into(),
             unseen: None.into(),
         }
     }
 
-    /// Whether fetching more would be in vain.
     pub fn is_exhausted(&self) -> bool {
-        // Only administrators write what has no namespace, and a class may have thousands of users.
-        self.looked_at.get() > MAX_LOOKED_AT && !self.reads.account.tenant.namespace.is_empty()
+        self.allowance.get() == 0
     }
 
     /// Why a check that has this need is still open.
@@ -205,7 +220,7 @@ impl Facts for Turn<'_> {
             // It was charged for when it was parsed.
             _ => 0,
         };
-        self.looked_at.update(|bytes| bytes.saturating_add(cost));
+        self.allowance.update(|bytes| bytes.saturating_sub(cost));
         Some(found).filter(|_| !self.is_exhausted())
     }
 }

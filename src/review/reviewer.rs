@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    budget::{Account, Busy},
+    budget::{Account, Busy, Pace},
     decision::{Decision, Outcome, Subject},
     fetch::Fetches,
     question::{Question, Review},
@@ -76,7 +76,9 @@ impl Reviewer {
     ) -> Result<Decision, Failure> {
         let cluster = match &self.origin {
             Origin::Files(objects) => {
-                let turn = account.turn(review.body.len(), || self.draft(review, objects));
+                let turn = account.turn(account.pace(review.body.len()), || {
+                    self.draft(review, objects)
+                });
                 return Ok(turn.await??.decision);
             }
             Origin::Cluster(cluster) => &**cluster,
@@ -108,10 +110,11 @@ impl Reviewer {
         let (start, deadline) = (Instant::now(), account.deadline);
         let halfway = start + deadline.saturating_duration_since(start) / 2;
         let (reads, body_bytes) = (Reads::new(cluster, account), review.body.len());
-        let (mut fetches, mut decided) = (Fetches::new(), None);
+        let (mut fetches, mut decided, mut forced_pace) = (Fetches::new(), None, None);
         loop {
-            let turn = account.turn(body_bytes + reads.bytes(), || {
-                let facts = Turn::new(&reads, &fetches.answers, body_bytes);
+            let pace = forced_pace.unwrap_or_else(|| account.pace(body_bytes + reads.bytes()));
+            let turn = account.turn(pace, || {
+                let facts = Turn::new(&reads, &fetches.answers, body_bytes, pace);
                 let mut draft = self.draft(review, &facts)?;
                 let open = draft.decision.verdict.open.iter();
                 draft.causes = open.map(|open| facts.cause(&open.need)).collect();
@@ -120,10 +123,14 @@ impl Reviewer {
                 }));
                 Ok::<_, Malformed>((draft, facts.is_exhausted()))
             });
-            let (draft, is_exhausted) = match (turn.await, decided) {
+            let (draft, is_exhausted) = match (turn.await, decided.take()) {
                 (Err(Busy), Some(earlier)) => return conclude(earlier),
                 (turn, _) => turn??,
             };
+            if is_exhausted && pace == Pace::Quick {
+                forced_pace = Some(Pace::Slow);
+                continue;
+            }
             let verdict = &draft.decision.verdict;
             let by = if verdict.is_decided() {
                 halfway

@@ -149,6 +149,9 @@ fn sync_keeps_every_engines_cache_pods_current_within_its_policy() {
             .any(|row| row.ends_with("pod-metadata-stale Pod alluxio-worker-0"))
     };
     assert!(finds_stale(&[]) && !finds_stale(&["--all-engines=false"]));
+    for registration in Cluster::registrations() {
+        api.delete(&registration).ok();
+    }
     cluster.apply_chart("patches: {allEngines: false}");
     assert!(
         !finds_stale(&[]),

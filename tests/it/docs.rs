@@ -59,7 +59,7 @@ fn every_server_flag_has_a_variable_and_is_documented() {
     );
     let flags = help
         .lines()
-        .filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+        .filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next());
     let flags: Vec<_> = flags.collect();
     assert!(flags.contains(&"listen"));
     for flag in flags {

@@ -60,7 +60,7 @@ fn a_list_across_namespaces_has_what_the_cache_left_out() {
         runtime["metadata"]["name"] = format!("b-{i}").into();
         api.create(&runtime).ok();
     }
-    let edit = api.patch(&hog.class, &json!({"fileSystemType": "other"}));
+    let edit = api.patch(&hog.class, &json!({"topology": {"client": null}}));
     assert_has(
         &edit.warnings.join("\n"),
         "too many CacheRuntime objects to check them all",

@@ -6,7 +6,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No replica of fluid-admission is up, so cache pods and loaders can't be created.
+          summary: No replica of fluid-admission is up, so Fluid's specs can't be written, and a CacheRuntime's pods can't be created.
 
       - alert: FluidAdmissionErroring
         expr: |
