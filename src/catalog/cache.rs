@@ -59,8 +59,10 @@ impl Cache {
     /// For a list across namespaces: what is kept of it, and the namespaces that may have more.
     pub fn find_part(&self, need: &Need) -> Option<(Vec<Object>, Vec<String>)> {
         let is_current = self.health(need.kind) == Some(Health::Current);
+        let spans_namespaces = need.kind.is_namespaced() && need.namespace.is_none();
         let partial = self.partial.get(&need.kind);
-        let partial = partial.filter(|_| is_current && need.namespace.is_none())?;
+        let partial =
+            partial.filter(|_| is_current && spans_namespaces && self.is_partial(need))?;
         Some((self.index.select(need), partial.iter().cloned().collect()))
     }
 
@@ -167,6 +169,28 @@ mod tests {
         assert_eq!(answers(&cache), [Some(1), None, None, None]);
         cache.set_health(Kind::Dataset, Health::Stale);
         assert_eq!(answers(&cache), [None; 4]);
+    }
+
+    #[test]
+    fn only_a_list_across_namespaces_is_answered_in_part() {
+        let mut cache = Cache::default();
+        let class = Need::one(
+            Kind::CacheRuntimeClass,
+            &Key::cluster_scoped("a"),
+            Which::Current,
+        );
+        let everywhere = Need::within(Kind::Dataset, None, Which::All);
+        for is_partial in [false, true, false] {
+            for (kind, namespace) in [(Kind::CacheRuntimeClass, ""), (Kind::Dataset, "a")] {
+                cache.set_health(kind, Health::Current);
+                cache.set_partial(kind, namespace, is_partial);
+            }
+            let needs = [&class, &need("a", Which::Current), &everywhere];
+            assert_eq!(
+                needs.map(|need| cache.find_part(need).is_some()),
+                [false, false, is_partial]
+            );
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -26,6 +26,7 @@ use crate::{
 const CALLS: Limits = Limits {
     tenant: 8,
     caller: 32,
+    namespace: 8,
     all: 32,
 };
 /// A list counts as this many calls, because it buffers several objects.

@@ -13,7 +13,7 @@ mod watched;
 pub use self::{
     discovery::{Discovery, discover},
     live::Texts,
-    shares::{Limits, Share, Shares, Tenant},
+    shares::{Limits, Semaphores, Share, Shares, Tenant},
     snapshot::Snapshot,
     watched::Watched,
 };

@@ -18,27 +18,31 @@ pub struct Tenant {
     pub namespace: String,
 }
 
-/// How much one tenant may hold, all the tenants of one caller, and everyone.
+/// How much may be held by one tenant, by all those of one caller or of one namespace, and by everyone.
 pub struct Limits {
     pub tenant: usize,
     pub caller: usize,
+    /// A cluster may have several API servers, and a namespace writes through them all.
+    pub namespace: usize,
     pub all: usize,
 }
 
 pub struct Shares {
     tenants: Semaphores<Tenant>,
     callers: Semaphores<Option<IpAddr>>,
+    namespaces: Semaphores<String>,
     all: Arc<Semaphore>,
 }
 
 /// Gives the share back when it is dropped.
-pub type Share = [Option<OwnedSemaphorePermit>; 3];
+pub type Share = [Option<OwnedSemaphorePermit>; 4];
 
 impl Shares {
     pub fn new(limits: &Limits) -> Self {
         Self {
             tenants: Semaphores::new(limits.tenant),
             callers: Semaphores::new(limits.caller),
+            namespaces: Semaphores::new(limits.namespace),
             all: Semaphore::new(limits.all).into(),
         }
     }
@@ -50,24 +54,25 @@ impl Shares {
         [
             take(self.tenants.of(tenant)).await,
             take(self.callers.of(&tenant.caller)).await,
+            take(self.namespaces.of(&tenant.namespace)).await,
             take(Arc::clone(&self.all)).await,
         ]
     }
 }
 
 /// A semaphore for each key. It lives for as long as it is held or waited for.
-struct Semaphores<K> {
+pub struct Semaphores<K> {
     permits: usize,
     by_key: Mutex<HashMap<K, Weak<Semaphore>>>,
 }
 
 impl<K: Clone + Eq + Hash> Semaphores<K> {
-    fn new(permits: usize) -> Self {
+    pub fn new(permits: usize) -> Self {
         let by_key = Mutex::default();
         Self { permits, by_key }
     }
 
-    fn of(&self, key: &K) -> Arc<Semaphore> {
+    pub fn of(&self, key: &K) -> Arc<Semaphore> {
         let mut by_key = self.by_key.lock();
         by_key.get(key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let new = Arc::new(Semaphore::new(self.permits));
@@ -89,6 +94,7 @@ mod tests {
     const LIMITS: Limits = Limits {
         tenant: 1,
         caller: 2,
+        namespace: 2,
         all: 3,
     };
 
@@ -117,5 +123,14 @@ mod tests {
         let forged = ["victim", "b", "c"].map(|namespace| take(9, namespace));
         assert_eq!(forged.each_ref().map(Option::is_some), [true, true, false]);
         assert!(take(1, "victim").is_some());
+    }
+
+    #[test]
+    fn a_namespace_cant_use_up_the_total_through_several_callers() {
+        let shares = Shares::new(&LIMITS);
+        let take = |caller, namespace| shares.take(&tenant(caller, namespace), 1).now_or_never();
+        let held = [1, 2, 3].map(|caller| take(caller, "hog"));
+        assert_eq!(held.each_ref().map(Option::is_some), [true, true, false]);
+        assert!(take(1, "other").is_some());
     }
 }

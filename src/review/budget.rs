@@ -14,7 +14,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::catalog::{Limits, Share, Shares, Tenant};
+use crate::catalog::{Limits, Semaphores, Share, Shares, Tenant};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -31,16 +31,19 @@ pub const MAX_READS: usize = 4 * MIB;
 const BODY_BYTES: Limits = Limits {
     tenant: 4 * MIB,
     caller: 16 * MIB,
+    namespace: 8 * MIB,
     all: 24 * MIB,
 };
 const LARGE_REVIEWS: Limits = Limits {
     tenant: 1,
     caller: 2,
+    namespace: 2,
     all: 3,
 };
 const SLOW_TURNS: Limits = Limits {
     tenant: 1,
     caller: 2,
+    namespace: 1,
     all: 2,
 };
 
@@ -64,14 +67,24 @@ pub enum Pace {
     Slow,
 }
 
-/// The review's time ran out while it waited for its tenant's share.
+/// The review's time ran out while it waited for a share.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("this namespace has too many reviews in progress to check this one now; try again")]
+#[error("too many reviews are in progress to check this one now; try again")]
 pub struct Busy;
+
+/// The scarcest thing that a review keeps from others while it waits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Holding {
+    Nothing,
+    BodyBytes,
+    LargeReview,
+}
 
 pub struct Budget {
     body_bytes: Shares,
     large_reviews: Shares,
+    /// Apart, so that a review that others wait for isn't stuck behind the rest of its tenant's.
+    slow_queues: Semaphores<(Tenant, Holding)>,
     slow_turns: Shares,
     debts: Mutex<HashMap<Tenant, Duration>>,
 }
@@ -81,6 +94,7 @@ impl Default for Budget {
         Self {
             body_bytes: Shares::new(&BODY_BYTES),
             large_reviews: Shares::new(&LARGE_REVIEWS),
+            slow_queues: Semaphores::new(1),
             slow_turns: Shares::new(&SLOW_TURNS),
             debts: Mutex::default(),
         }
@@ -124,7 +138,15 @@ impl<'a> Account<'a> {
 
     /// Whether other reviews may be waiting for what this one holds.
     pub fn holds_a_share(&self) -> bool {
-        self.body_bytes.is_some() || self.large_review.initialized()
+        self.holding() != Holding::Nothing
+    }
+
+    fn holding(&self) -> Holding {
+        match (self.large_review.get(), &self.body_bytes) {
+            (Some(_), _) => Holding::LargeReview,
+            (None, Some(_)) => Holding::BodyBytes,
+            (None, None) => Holding::Nothing,
+        }
     }
 
     /// For a turn that has so much text to parse.
@@ -141,6 +163,8 @@ impl<'a> Account<'a> {
         if pace == Pace::Quick {
             return Ok(self.charge(work));
         }
+        let queue = (self.budget.slow_queues).of(&(self.tenant.clone(), self.holding()));
+        let _first = self.in_time(queue.acquire()).await?;
         let _turn = self.take(&self.budget.slow_turns, 1).await?;
         Ok(block_in_place(|| self.charge(work)))
     }
@@ -160,8 +184,11 @@ impl<'a> Account<'a> {
     }
 
     async fn take(&self, shares: &Shares, amount: usize) -> Result<Share, Busy> {
-        let share = timeout_at(self.deadline, shares.take(&self.tenant, amount));
-        share.await.map_err(|_| Busy)
+        self.in_time(shares.take(&self.tenant, amount)).await
+    }
+
+    async fn in_time<T>(&self, wait: impl Future<Output = T>) -> Result<T, Busy> {
+        timeout_at(self.deadline, wait).await.map_err(|_| Busy)
     }
 }
 
@@ -172,7 +199,7 @@ fn thread_time() -> Duration {
 
 #[cfg(test)]
 mod tests {
-    use futures_util::FutureExt;
+    use futures_util::{FutureExt, future::join_all};
 
     use super::*;
 
@@ -201,6 +228,22 @@ mod tests {
             hog.turn(hog.pace(0), || ()).await.unwrap();
         }
         assert_eq!(hog.pace(0), Pace::Quick);
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_large_review_doesnt_wait_for_the_rest_of_its_tenants_queue() {
+        let (budget, order) = (Budget::default(), Mutex::new(Vec::new()));
+        let accounts = [(); 10].map(|()| account(&budget, "hog"));
+        accounts[9].make_large().await.unwrap();
+        let running = accounts[0].take(&budget.slow_turns, 1).await;
+        let order = &order;
+        let turns = accounts.iter().enumerate();
+        let mut turns =
+            join_all(turns.map(|(i, own)| own.turn(Pace::Slow, move || order.lock().push(i))));
+        assert!((&mut turns).now_or_never().is_none());
+        drop(running);
+        turns.await;
+        assert_eq!(*order.lock(), [0, 9, 1, 2, 3, 4, 5, 6, 7, 8]);
     }
 
     #[tokio::test]

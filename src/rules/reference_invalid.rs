@@ -1,6 +1,6 @@
 //! A `dataset://` mount that Fluid can never bind.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Check::State, Checked, Context, Mode, Need, Rule, Venue, Which};
 use crate::{
@@ -102,8 +102,12 @@ fn to_unusable(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
     Ok(())
 }
 
+fn is_bare(thin: &Runtime) -> bool {
+    thin.is_bare_thin() && !thin.metadata.is_terminating()
+}
+
 fn has_bare_thin(reference: &Key, cx: &Context<'_>) -> Result<bool, Need> {
-    let is_bare = |thin: Arc<Runtime>| thin.is_bare_thin() && !thin.metadata.is_terminating();
+    let is_bare = |thin: Arc<Runtime>| is_bare(&thin);
     Ok(cx
         .peek(Kind::ThinRuntime, reference, Which::Known)?
         .is_some_and(is_bare)
@@ -114,19 +118,31 @@ fn has_bare_thin(reference: &Key, cx: &Context<'_>) -> Result<bool, Need> {
             .is_some_and(is_bare))
 }
 
-/// Another namespace's reference counts only if it has a ThinRuntime, which it can have got only
-/// while this Dataset had another runtime. Until then it is the reference that is held.
+/// Another namespace's reference counts only if it has a ThinRuntime. Until then it is the reference
+/// that is held.
 fn unusable_referred_to(runtime: &Runtime, cx: &mut Context<'_>) -> Checked {
     let (kind, key) = runtime.metadata.id();
     if !Setup::of(runtime).is_some_and(|setup| setup.has(Quirk::CannotBeReferredTo)) {
         return Ok(());
     }
     let references = Need::within(Kind::Dataset, None, Which::LinkedTo(key.clone()));
-    for known in cx.list::<Dataset>(references)? {
+    let references = cx.list::<Dataset>(references)?;
+    // One list, because a stranger can make any number of references that would each cost a read.
+    let mut thins = BTreeSet::new();
+    if (references.iter()).any(|known| known.metadata.namespace != key.namespace) {
+        let all = cx.list::<Runtime>(Need::within(Kind::ThinRuntime, None, Which::All))?;
+        thins.extend(
+            all.iter()
+                .filter(|thin| is_bare(thin))
+                .map(|thin| thin.metadata.key()),
+        );
+    }
+    for known in references {
         let reference = known.metadata.key();
         // It is read apart from the check's grounds, because it may be another tenant's.
         if !cx.is_judged_too(&known.metadata)
-            && (reference.namespace == key.namespace || has_bare_thin(&reference, cx)?)
+            && (reference.namespace == key.namespace
+                || thins.contains(&reference) && has_bare_thin(&reference, cx)?)
             && let Some(now) = cx.judge.facts.one::<Dataset>(Kind::Dataset, &reference)?
             && now.source().as_ref() == Some(&key)
         {

@@ -36,22 +36,22 @@ fn source_unusable(dataset: &Dataset, cx: &mut Context<'_>) -> Checked {
         // The same words for every case, so that they tell little about another tenant.
         Some(_) if is_foreign && !may_tell => {
             format!(
-                "{name} can't be used as a source now, so this Dataset stays NotBound; check the name with that namespace's owner"
+                "{name} can't be used as a source now, so this Dataset can't bind; check the name with that namespace's owner"
             )
         }
         Some(Unusable::Reference) if is_foreign => format!(
-            "{name} is itself a reference, so this Dataset stays NotBound; mount its source instead"
+            "{name} is itself a reference, so this Dataset can't bind; mount its source instead"
         ),
         None | Some(Unusable::Reference) => return Ok(()),
         Some(Unusable::Absent) => format!(
-            "there is no Dataset {name} yet, so this one stays NotBound; create it, or correct the name"
+            "there is no Dataset {name} yet, so this one can't bind; create it, or correct the name"
         ),
         Some(Unusable::Terminating) if dataset.has_arrived() => format!(
             "Dataset {name} is being deleted, and can't go while this one refers to it; delete this one too"
         ),
         Some(Unusable::Terminating) => {
             format!(
-                "Dataset {name} or its ThinRuntime is being deleted, so this one stays NotBound; recreate it once it has gone"
+                "Dataset {name} or its ThinRuntime is being deleted, so this one can't bind; recreate it once it has gone"
             )
         }
     };

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use testbed::{
     cluster::Cluster,
     eventually,
-    objects::{Scenario, with},
+    objects::{Scenario, named, with},
     server::Server,
 };
 
@@ -84,6 +84,10 @@ fn sync_keeps_pods_current_and_wakes_datasets_that_it_has_no_room_for() {
     fill(&cluster, &hog);
     let small = api.create(&hog.workload("pod-worker")).ok();
     let large = api.create(&padded(&hog.workload("pod-master"))).ok();
+    let mut reference = hog.reference("view");
+    reference["spec"]["mounts"][0]["path"] = "x".repeat(300_000).into();
+    let reference = api.create(&reference).ok();
+    api.set_status(&reference, &json!({"phase": "NotBound", "conditions": []}));
     let flags = [
         "sync",
         LITTLE_MEMORY,
@@ -93,8 +97,6 @@ fn sync_keeps_pods_current_and_wakes_datasets_that_it_has_no_room_for() {
     let sync = Server::spawn(program().args(flags)).ready();
     sync.await_log("too large or too many");
 
-    let reference = api.create(&padded(&hog.reference("view"))).ok();
-    api.set_status(&reference, &json!({"phase": "NotBound", "conditions": []}));
     for (runtime, center) in [
         (hog.runtime.clone(), "speech"),
         (padded(&hog.runtime), "text"),
@@ -111,4 +113,31 @@ fn sync_keeps_pods_current_and_wakes_datasets_that_it_has_no_room_for() {
         api.get(&reference).ok()["metadata"]["annotations"]["admission.fluid.io/woken-at"]
             .is_string()
     });
+}
+
+#[test]
+fn a_stranger_that_overflows_the_cache_blocks_no_vineyard_runtime() {
+    let cluster = or_skip!(Cluster::with_fluid());
+    let (api, hog) = (&cluster.api, cluster.add_scenario("hog"));
+    cluster.add_namespace("team-a");
+    let object = |kind: &str, namespace: &str, spec: Value| {
+        let object = named("data.fluid.io/v1alpha1", kind, namespace, "shared");
+        with(&object, &json!({"spec": spec}).to_string())
+    };
+    let large = json!({"fuse": {"options": {"a": "x".repeat(300_000)}}});
+    api.create(&object("ThinRuntime", "hog", large)).ok();
+    for i in 0..100 {
+        let mut reference = hog.reference(&format!("view-{i}"));
+        reference["spec"]["mounts"][0]["mountPoint"] = "dataset://team-a/shared".into();
+        api.create(&reference).ok();
+    }
+    let server = cluster.serve(binary(), &[]);
+    server.await_log("too large or too many");
+    let vineyard = object(
+        "VineyardRuntime",
+        "team-a",
+        json!({"tieredstore": {"levels": [{"mediumtype": "MEM", "quota": "1Gi"}]}}),
+    );
+    api.dry_run(&vineyard).ok();
+    assert!(server.metric("lookups_total", &["ThinRuntime", "live"]) < 10);
 }

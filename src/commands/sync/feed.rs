@@ -5,7 +5,7 @@ use std::{convert::Infallible, sync::Arc};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Controller, Options, jobs};
+use super::{Controller, Options, jobs, queue::Job};
 use crate::{
     catalog::mirror::{self, Feed, Health, Ledger, Mirror},
     cluster::{Selection, Watch},
@@ -63,6 +63,13 @@ impl Controller {
         };
         mirror::follow(watch, feed, self.metrics.watch(feed.name), &*self).await
     }
+
+    fn enqueue(&self, found: Vec<Job>) {
+        for job in found.into_iter().filter(|job| self.applies(job.remedy())) {
+            let patience = jobs::patience(&job);
+            self.queue.add(job, patience);
+        }
+    }
 }
 
 impl Mirror for Controller {
@@ -80,14 +87,12 @@ impl Mirror for Controller {
 
     fn put(&self, feed: Feed, key: &Key, kept: Option<Kept>) {
         let found = self.state.lock().update(feed.kind, key, kept);
-        for job in found.into_iter().filter(|job| self.applies(job.remedy())) {
-            let patience = jobs::patience(&job);
-            self.queue.add(job, patience);
-        }
+        self.enqueue(found);
     }
 
     fn remove(&self, feed: Feed, key: &Key) {
-        self.put(feed, key, None);
+        let found = self.state.lock().remove(feed.kind, key);
+        self.enqueue(found);
     }
 
     fn set_partial(&self, feed: Feed, namespace: &str, is_partial: bool) {

@@ -146,7 +146,7 @@ impl Controller {
 
     async fn wake(&self, key: &Key) -> Next {
         let is_stuck = self.state.lock().is_stuck(key);
-        if !is_stuck && !self.state.lock().may_lack_dataset(key) {
+        if !is_stuck && !self.state.lock().may_be_stuck(key) {
             return Next::Done;
         }
         self.pace.lock().await.tick().await;

@@ -107,6 +107,15 @@ impl State {
         jobs
     }
 
+    /// Forgets an object that has been deleted or left out.
+    pub fn remove(&mut self, kind: Kind, key: &Key) -> Vec<Job> {
+        let mut jobs = self.update(kind, key, None);
+        if matches!(kind, Kind::Dataset | Kind::ThinRuntime) && self.may_lack_dataset(key) {
+            jobs.push(Job::Wake(key.clone()));
+        }
+        jobs
+    }
+
     pub fn set_partial(&mut self, feed: Feed, namespace: &str, is_partial: bool) {
         let mut feeds = self.partial.remove(namespace).unwrap_or_default();
         feeds.remove(&feed);
@@ -206,9 +215,6 @@ impl State {
             None => self.sources.remove(kind, key),
         };
         let mut jobs = Vec::from_iter(self.wake(key));
-        if kind == Kind::ThinRuntime && object.is_none() && self.may_lack_dataset(key) {
-            jobs.push(Job::Wake(key.clone()));
-        }
         let [old, new] = [old.as_ref(), object]
             .map(|source| source.map(|own| (own.metadata(), *own.metadata().generation)));
         // Most updates are of its status.
@@ -227,11 +233,14 @@ impl State {
     }
 
     /// Whether the Dataset may have been left out, so that only the API server can tell if it is stuck.
-    pub fn may_lack_dataset(&self, key: &Key) -> bool {
+    fn may_lack_dataset(&self, key: &Key) -> bool {
         let feeds = self.partial.get(&key.namespace);
-        self.serves(key)
-            && feeds.is_some_and(|feeds| feeds.contains(&Kind::Dataset.into()))
+        feeds.is_some_and(|feeds| feeds.contains(&Kind::Dataset.into()))
             && self.sources.get(Kind::Dataset, key).is_none()
+    }
+
+    pub fn may_be_stuck(&self, dataset: &Key) -> bool {
+        self.serves(dataset) && self.may_lack_dataset(dataset)
     }
 
     pub fn is_stuck(&self, dataset: &Key) -> bool {
