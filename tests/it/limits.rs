@@ -122,6 +122,10 @@ fn a_review_that_waits_too_long_or_stalls_gets_no_decision() {
     let (hog, start) = (Hog::of(&webhook), format!("{heading}{:20000}", ""));
     // The first takes the namespace's whole share.
     let callers = [(); 4].map(|()| hog.stall_after(8 << 20, &start));
+    let large = json!({"request": {"namespace": "hog", "padding": " ".repeat(2 << 20)}});
+    eventually("a large review finds the share taken", || {
+        webhook.client.post("/validate?timeout=1s", &large).code == 503
+    });
     for mut caller in callers {
         let mut answer = [0; 12];
         caller.read_exact(&mut answer).unwrap();
