@@ -105,7 +105,6 @@ pub fn fleet() {
     let mut objects = workloads::fleet(&scenario, RUNTIMES / 2);
     objects.extend((0..RUNTIMES / 2).flat_map(|number| engine_pair("team-a", number)));
     objects.push(thin_profile());
-    // More than one namespace's share of the cache.
     let teams = ["a", "b", "c", "d", "e"].map(|team| format!("team-{team}"));
     for team in &teams[1..] {
         cluster.add_namespace(team);
