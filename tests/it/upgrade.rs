@@ -231,7 +231,7 @@ fn flags_rule_ids_and_json_keys_are_all_still_there() {
         let mut names = BTreeSet::new();
         for command in ["serve", "check", "audit", "explain", "sync"] {
             let help = ran(&[command, "--help"]).stdout;
-            let words = help.split([' ', '\n', ',', '=', ']']);
+            let words = help.split([' ', '\n', ',', '=', '[', ']']);
             let flags =
                 words.filter(|word| word.starts_with("--") || word.starts_with("FLUID_ADMISSION_"));
             names.extend(
