@@ -2,7 +2,7 @@
 WITH_TOOLS = tools="$$(hack/tools.sh)" && KUBEBUILDER_ASSETS="$$tools" PATH="$${tools:+$$tools:}$$PATH"
 
 # The load tests must meet the API server's real timeout, on as few as two cores.
-OPTIMISED = --config profile.dev.package.fluid-admission.opt-level=1
+OPTIMISED = --config profile.dev.package.fluid-admission.opt-level=2
 
 PREVIOUS_RELEASE = 8a739ea
 
