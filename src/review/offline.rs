@@ -42,10 +42,11 @@ impl Offline {
     /// If the review is malformed.
     pub fn mutate(&self, review: &str) -> Result<Vec<u8>, Box<dyn Error + Send + Sync>> {
         let review = Review::to_mutate(review)?;
+        let subject = review.subject();
         Ok(self
             .decide(&review.question()?)
-            .response(&review.subject())
-            .encode(&review.subject().uid)?)
+            .response(&subject)
+            .encode(&subject.uid)?)
     }
 
     /// A later document replaces an earlier one for the same object.
