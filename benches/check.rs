@@ -58,6 +58,30 @@ spec:
   - {name: data, mountPoint: 's3://NAME'}
 ";
 
+/// Inputs in which `count` objects each use one object that has `count` entries.
+const SHARED: [(&str, MakeInput); 2] = [
+    ("Sidecar pods and pull secrets", |count| {
+        let pair = format!("{DATASET}---\n{ALLUXIO}  imagePullSecrets:\n").replace("NAME", "cache");
+        pair + &repeated(count, "  - name: NAME\n") + &repeated(count, SIDECAR_POD)
+    }),
+    ("DataLoads and mounts", |count| {
+        let pair = format!("{ALLUXIO}---\n{DATASET}").replace("NAME", "cache");
+        let load =
+            format!("---\n{DATA_LOAD}").replace("dataset: {name: NAME", "dataset: {name: cache");
+        pair + &repeated(count, "  - {name: NAME, mountPoint: 's3://NAME'}\n")
+            + &repeated(count, &load)
+    }),
+];
+type MakeInput = fn(usize) -> String;
+const SIDECAR_POD: &str = "---
+apiVersion: v1
+kind: Pod
+metadata: {name: NAME, namespace: team-a, labels: {serverless.fluid.io/inject: 'true'}}
+spec:
+  containers: [{name: main, volumeMounts: [{name: data, mountPath: /data}]}]
+  volumes: [{name: data, persistentVolumeClaim: {claimName: cache}}]
+";
+
 fn main() {
     println!("| Input | Objects | Size, MiB | Seconds | Peak, MiB | Peak / size | Result |");
     println!("|---|---|---|---|---|---|---|");
@@ -76,6 +100,20 @@ fn main() {
             );
         }
     }
+    println!("\n| Input | Count | Seconds | Peak, MiB | Result |");
+    println!("|---|---|---|---|---|");
+    for (name, input) in SHARED {
+        for count in [400, 4000] {
+            let (seconds, peak, result) = measure(&Folder::default(), &input(count));
+            println!("| {name} | {count} | {seconds:.2} | {peak:.0} | {result} |");
+        }
+    }
+}
+
+fn repeated(count: usize, text: &str) -> String {
+    (0..count)
+        .map(|index| text.replace("NAME", &format!("n{index}")))
+        .collect()
 }
 
 /// The seconds, the peak in MiB, and the last line printed.

@@ -12,6 +12,7 @@ use crate::{
     mutate::{PodRole, sample},
     review::{decision::Outcome, offline::Offline},
     rules::Query,
+    text::shell_word,
 };
 
 /// A command that asks the webhook for a pod's patch. It uses the first sample pod that would get one.
@@ -44,16 +45,12 @@ pub fn curl(offline: &Offline, mut address: SocketAddr, certificate: &Path) -> O
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let certificate = shell_quote(&std::path::absolute(certificate).ok()?.to_string_lossy());
-    let review = shell_quote(&review.to_string());
+    let certificate = shell_word(&std::path::absolute(certificate).ok()?.to_string_lossy());
+    let review = shell_word(&review.to_string());
     Some(format!(
         "curl -sS --cacert {certificate} https://{address}/mutate \\\n  \
          -H 'Content-Type: application/json' \\\n  \
          -d {review} \\\n  \
          | sed 's/.*\"patch\":\"\\([^\"]*\\)\".*/\\1/' | base64 --decode; echo"
     ))
-}
-
-fn shell_quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

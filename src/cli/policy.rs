@@ -14,18 +14,13 @@ use crate::{
 #[command(next_help_heading = "Fluid")]
 pub struct FluidArgs {
     /// The Fluid to judge for: auto, any, or a version such as 1.0.8 or 1.1. auto reads Fluid's
-    /// Deployments, and means any where it finds none
-    #[arg(
-        long,
-        value_name = "VERSION",
-        env = "FLUID_ADMISSION_FLUID_VERSION",
-        default_value = "auto"
-    )]
-    fluid_version: VersionFlag,
+    /// Deployments, and means any where it finds none [default: auto]
+    #[arg(long, value_name = "VERSION", env = "FLUID_ADMISSION_FLUID_VERSION")]
+    pub(super) fluid_version: Option<VersionFlag>,
 
-    /// The namespace of Fluid's controllers
-    #[arg(long, value_name = "NAMESPACE", env = "FLUID_ADMISSION_FLUID_NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = super::namespace)]
-    fluid_namespace: String,
+    /// The namespace of Fluid's controllers [default: fluid-system]
+    #[arg(long, value_name = "NAMESPACE", env = "FLUID_ADMISSION_FLUID_NAMESPACE", value_parser = super::namespace)]
+    pub(super) fluid_namespace: Option<String>,
 
     /// Whether the webhook patches the pods and Jobs of every engine, not only those of a
     /// CacheRuntime [default: true, or for audit and explain what the chart has]
@@ -37,16 +32,16 @@ pub struct FluidArgs {
         require_equals = true,
         default_missing_value = "true"
     )]
-    all_engines: Option<bool>,
+    pub(super) all_engines: Option<bool>,
 
     /// `sync` runs in the cluster, so an edit of podMetadata reaches running pods and needs no warning
     #[arg(long, env = "FLUID_ADMISSION_WITH_SYNC")]
-    with_sync: bool,
+    pub(super) with_sync: bool,
 }
 
 /// The value of `--fluid-version`. `None` for `auto`.
 #[derive(Clone, Copy)]
-struct VersionFlag(Option<FluidVersion>);
+pub struct VersionFlag(Option<FluidVersion>);
 
 impl FromStr for VersionFlag {
     type Err = &'static str;
@@ -61,7 +56,10 @@ impl FluidArgs {
     pub fn policy(self, rules: Vec<ModeFlag>) -> Policy {
         Policy {
             modes: rules.into_iter().collect(),
-            fluid: Installation::new(self.fluid_namespace, self.fluid_version.0),
+            fluid: Installation::new(
+                (self.fluid_namespace).unwrap_or_else(|| DEFAULT_NAMESPACE.into()),
+                self.fluid_version.and_then(|flag| flag.0),
+            ),
             all_engines: self.all_engines,
             has_sync: self.with_sync,
             ..Policy::default()

@@ -123,6 +123,7 @@ pub fn finding(rule: &Rule, severity: Severity, effect: Effect) -> Finding {
         effect,
         problem: Problem::new("spec", "it is wrong"),
         would_deny: false,
+        is_acceptable: true,
         left_out: 0,
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use mem_dbg::MemSize;
 use serde::Deserialize;
 
-use super::{Key, meta::Metadata};
+use super::{Key, meta::Metadata, mounts::Mounts};
 use crate::k8s::{opaque::Opaque, path::Path};
 
 pub const READ_ONLY: &str = "ReadOnlyMany";
@@ -22,7 +22,7 @@ pub struct Dataset {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct DatasetSpec {
-    pub mounts: Vec<Mount>,
+    pub mounts: Mounts,
     pub node_affinity: Opaque,
     pub tolerations: Opaque,
     pub placement: String,
@@ -100,7 +100,7 @@ impl Dataset {
 
     /// The Dataset that this one refers to, if it is a reference.
     pub fn source(&self) -> Option<Key> {
-        self.spec.mounts.iter().find_map(Mount::source)
+        self.spec.mounts.reference()?.1.source()
     }
 
     /// The key of the runtime that serves the data, and of that runtime's Dataset: for a reference, its source's.
@@ -111,12 +111,7 @@ impl Dataset {
     /// The source of a reference Dataset, and the field that names it. `None` if the source's namespace or
     /// name is empty, or if the Dataset refers to itself.
     pub fn valid_source(&self) -> Option<(Key, Path)> {
-        let (i, mount) = self
-            .spec
-            .mounts
-            .iter()
-            .enumerate()
-            .find(|(_, mount)| mount.source().is_some())?;
+        let (i, mount) = self.spec.mounts.reference()?;
         let source = mount
             .complete_source()
             .filter(|source| *source != self.metadata.key())?;

@@ -14,6 +14,7 @@ pub mod keys;
 pub mod kind;
 pub mod loader;
 pub mod meta;
+mod mounts;
 pub mod names;
 pub mod object;
 pub mod observed;

@@ -84,6 +84,15 @@ impl Path {
         self.0.len() >= ancestor.0.len() && self.0.iter().zip(&ancestor.0).all(is_same)
     }
 
+    pub fn find_in<'a>(&self, object: &'a Value) -> Option<&'a Value> {
+        self.0
+            .iter()
+            .try_fold(object, |value, segment| match segment {
+                Segment::Index(index) => value.get(index),
+                Segment::Field(name) | Segment::Key(name) => value.get(name),
+            })
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         self.is_within(other) || other.is_within(self)
     }

@@ -18,6 +18,8 @@ pub enum Reason {
     WrongType(String),
     /// The object has too many values, and this is one of its long lists or maps.
     TooLarge,
+    /// In a file, another tool has yet to fill in a value that the field depends on.
+    Placeholder,
 }
 
 impl fmt::Display for Reason {
@@ -25,6 +27,7 @@ impl fmt::Display for Reason {
         f.write_str(match self {
             Self::WrongType(message) => message,
             Self::TooLarge => "the object is too large",
+            Self::Placeholder => "it has a placeholder",
         })
     }
 }

@@ -6,6 +6,7 @@ use super::{
     Error, Manifest,
     outline::{self, NodeStyle, Outline},
 };
+use crate::fluid::Problem;
 use crate::k8s::{
     decode::Mistyped,
     path::{Path, Segment},
@@ -43,9 +44,8 @@ impl Manifest {
     }
 
     pub(super) fn mistyped(&self, error: &Mistyped) -> Error {
-        let (field, reason) = error.explain();
-        let reason = reason.replace("expected i64", "expected a whole number");
-        self.error_at(&field.as_str().into(), format!("{field}: {reason}"))
+        let Problem { path, message, .. } = error.problem_in(&self.value());
+        self.error_at(&path, format!("{path}: {message}"))
     }
 
     fn error_at(&self, path: &Path, problem: impl Display) -> Error {
@@ -73,21 +73,8 @@ impl Outline {
         match path.split_first()? {
             (Segment::Index(index), rest) => Some((self.child(&index.to_string())?, rest)),
             (Segment::Key(key), rest) => Some((self.child(key)?, rest)),
-            (Segment::Field(_), _) => self.longest_field(path),
+            (Segment::Field(_), _) => longest_field(path, |name| self.child(name)),
         }
-    }
-
-    /// In serde's paths, the key `a.b` looks the same as two nested fields. So this finds the child whose
-    /// name matches the most segments.
-    fn longest_field<'a>(&self, mut path: &'a [Segment]) -> Option<(&Self, &'a [Segment])> {
-        let (mut name, mut longest) = (String::new(), None);
-        while let [Segment::Field(field), rest @ ..] = path {
-            name.push_str(field);
-            longest = self.child(&name).map(|child| (child, rest)).or(longest);
-            name.push('.');
-            path = rest;
-        }
-        longest
     }
 
     /// The text to underline. For a scalar, that is its key and value. For a map or a list, it is only the
@@ -110,4 +97,20 @@ impl Outline {
             _ => self.key.start..self.value.end,
         }
     }
+}
+
+/// In serde's paths, the key `a.b` looks the same as two nested fields. So this finds the child whose name
+/// matches the most segments, and returns it with the rest of the path.
+pub(super) fn longest_field<T>(
+    mut path: &[Segment],
+    child: impl Fn(&str) -> Option<T>,
+) -> Option<(T, &[Segment])> {
+    let (mut name, mut longest) = (String::new(), None);
+    while let [Segment::Field(field), rest @ ..] = path {
+        name.push_str(field);
+        longest = child(&name).map(|child| (child, rest)).or(longest);
+        name.push('.');
+        path = rest;
+    }
+    longest
 }

@@ -4,7 +4,9 @@ use std::{ops::Range, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Placement, Position, heading::Heading, origin, source::SourceFile};
+use super::{
+    Placement, Position, heading::Heading, origin, placeholder::Unknown, source::SourceFile,
+};
 use crate::{
     fluid::{Key, Kind},
     k8s::json::Fields,
@@ -24,6 +26,8 @@ pub struct Manifest {
     pub(super) json: Arc<str>,
     pub(super) kind: Option<Kind>,
     pub(super) is_review: bool,
+    /// Worked out only for the kinds that the webhook reviews.
+    pub(super) unknown: Unknown,
 }
 
 impl Manifest {
@@ -35,6 +39,7 @@ impl Manifest {
             json: Arc::default(),
             kind: None,
             is_review: false,
+            unknown: Unknown::Nothing,
         }
     }
 
@@ -102,6 +107,16 @@ impl Manifest {
         &self.source.name
     }
 
+    /// Whether `--render` built it. Its file is then the kustomization.
+    pub fn is_built(&self) -> bool {
+        self.source.is_built
+    }
+
+    /// Whether it came from a pipe or a program, not from a file.
+    pub fn is_from_stream(&self) -> bool {
+        self.source.is_stream()
+    }
+
     pub fn position(&self, offset: usize) -> Position {
         self.source.position(offset)
     }
@@ -124,6 +139,11 @@ impl Manifest {
                 .iter()
                 .any(|field| self.json.contains(field))
             && fits_in_memory(&self.json)
+    }
+
+    /// For one of Fluid's objects, whether any of its settings is a placeholder.
+    pub fn has_placeholders(&self) -> bool {
+        self.unknown != Unknown::Nothing
     }
 
     pub fn is_review(&self) -> bool {

@@ -1,9 +1,15 @@
 //! Reads a manifest into the [`Object`] that the rules check.
 
-use super::{Error, Manifest, heading::Heading, manifest::fits_in_memory};
+use super::{
+    Error, Manifest, has_placeholder, heading::Heading, manifest::fits_in_memory,
+    placeholder::Unknown,
+};
 use crate::{
     fluid::{self, Kind, object::Object},
-    k8s::decode::Mistyped,
+    k8s::{
+        decode::Mistyped,
+        unreadable::{Reason, UnreadableField},
+    },
     text,
 };
 
@@ -14,9 +20,18 @@ impl Manifest {
     }
 
     /// As [`Self::fluid_object`], but leaves out a field of the wrong type, as the webhook does with a
-    /// stored object.
+    /// stored object. If a placeholder decides what the spec means, the rules are told not to trust it.
     pub fn lenient_object(&self) -> Result<Option<Object>, Error> {
-        self.read(|kind| Object::parse_lenient(kind, &self.json))
+        self.read(|kind| {
+            let mut object = Object::parse_lenient(kind, &self.json)?;
+            if self.unknown == Unknown::Spec {
+                object.metadata_mut().unreadable.push(UnreadableField {
+                    path: "spec".into(),
+                    reason: Reason::Placeholder,
+                });
+            }
+            Ok(object)
+        })
     }
 
     /// Reads the object if it has this kind, which may be one of Kubernetes' own.
@@ -64,12 +79,17 @@ impl Manifest {
         let Heading {
             api_version: version,
             kind,
+            name,
             ..
         } = self.heading();
+        if has_placeholder(&version) || has_placeholder(&kind) {
+            return Ok(());
+        }
         let meant = Kind::fluid().find(|fluid_kind| fluid_kind.name().eq_ignore_ascii_case(&kind));
         let is_name = !kind.is_empty() && kind.bytes().all(|b| b.is_ascii_alphanumeric());
         let problem = match meant {
-            Some(_) if version.is_empty() => {
+            // Other tools' files have a `kind` too, such as `kind: dataset`.
+            Some(_) if version.is_empty() && (self.is_from_stream() || !name.is_empty()) => {
                 format!("apiVersion is missing; add {}", fluid::API_VERSION)
             }
             Some(meant) if version.starts_with(fluid::GROUP) => {

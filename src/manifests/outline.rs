@@ -21,6 +21,7 @@ pub(super) struct Outline {
     pub value: Range<usize>,
     pub style: NodeStyle,
     pub has_anchor: bool,
+    pub key_has_anchor: bool,
     /// A list's entries are in their order. A map's fields are sorted by name.
     pub children: Box<[Outline]>,
 }
@@ -59,7 +60,7 @@ pub(super) fn visit_each<T>(
     let start = manifest.document.start;
     // JSON allows control characters that YAML doesn't. Replace them byte for byte, so that offsets don't
     // change.
-    let text = manifest.source.slice(manifest.document.clone());
+    let text = manifest.source.parsable(manifest.document.clone());
     let mut printable = Cow::Borrowed(text);
     for (index, control) in text.match_indices(|c: char| c > '~' && c.is_control()) {
         printable
@@ -158,7 +159,7 @@ impl Outline {
             let is_kept = *nodes_left > 0;
             *nodes_left = nodes_left.saturating_sub(1);
             let child = if matches!(style, NodeStyle::Map { .. }) {
-                Self::read(events.next()?, events, nodes_left)?.named(name_of(&first), span)
+                Self::read(events.next()?, events, nodes_left)?.named(&first, span)
             } else {
                 Self::read((first, span), events, nodes_left)?
             };
@@ -172,16 +173,18 @@ impl Outline {
             value,
             style,
             has_anchor: anchor != 0,
+            key_has_anchor: false,
             children: children.into(),
         })
     }
 
-    fn named(mut self, name: &str, key: Range<usize>) -> Self {
+    fn named(mut self, name: &Event<'_>, key: Range<usize>) -> Self {
         if self.style == NodeStyle::Empty {
             self.value = key.end..key.end;
         }
         Self {
-            name: name.into(),
+            name: name_of(name).into(),
+            key_has_anchor: matches!(name, Event::Scalar { anchor_id: 1.., .. }),
             key,
             ..self
         }

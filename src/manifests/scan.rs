@@ -3,14 +3,19 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle};
 
 const MAX_DEPTH: usize = 64;
+/// The most keys and values in one object. Kubernetes stores nothing that large, and stopping here saves
+/// reading the rest.
+const MAX_NODES: usize = 500_000;
 /// About what a value's punctuation takes in JSON.
 const NODE_BYTES: usize = 4;
 /// Aliases may copy this much, and [`BYTES_PER_BYTE`] more for each byte of input.
 const FREE_BYTES: usize = 512 << 10;
 const BYTES_PER_BYTE: usize = 10;
+
+pub const TOO_MANY_VALUES: &str = "this object has too many values to check; split it";
 
 /// How many more bytes YAML aliases may copy in this run.
 pub struct AliasAllowance(usize);
@@ -38,6 +43,15 @@ pub struct Extent {
 pub struct ScanError {
     pub offset: usize,
     pub problem: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Syntax,
+    UnseparatedComment,
+    /// The text is valid, but too large or too deep.
+    Limit,
 }
 
 /// A value's size once its aliases are expanded.
@@ -59,6 +73,10 @@ struct Scan<'a> {
     allowance: &'a mut AliasAllowance,
     anchors: HashMap<usize, Size>,
     open: Vec<OpenCollection>,
+    /// Whether the document's last key was `items`, each of which is an object of its own.
+    is_in_items: bool,
+    /// How many nodes the current object has so far.
+    nodes: usize,
 }
 
 pub fn offset(marker: Marker) -> usize {
@@ -73,12 +91,18 @@ pub fn documents(text: &str, allowance: &mut AliasAllowance) -> Result<Vec<Exten
         allowance,
         anchors: HashMap::new(),
         open: Vec::new(),
+        is_in_items: false,
+        nodes: 0,
     };
     let mut documents = Vec::<Extent>::new();
     for event in Parser::new_from_str(text) {
         let (event, location) = event.map_err(|error| ScanError {
             offset: offset(*error.marker()),
             problem: format!("this isn't valid YAML: {}", error.info()),
+            cause: match error.kind() {
+                ErrorKind::CommentNotSeparated => Cause::UnseparatedComment,
+                _ => Cause::Syntax,
+            },
         })?;
         let at = offset(location.start);
         match (&event, documents.last_mut()) {
@@ -109,15 +133,45 @@ pub fn documents(text: &str, allowance: &mut AliasAllowance) -> Result<Vec<Exten
             }
             _ => {}
         }
-        scan.measure(&event).map_err(|problem| ScanError {
+        let failure = |cause, problem: &str| ScanError {
             offset: at,
             problem: problem.into(),
-        })?;
+            cause,
+        };
+        if scan.is_at_key()
+            && matches!(
+                event,
+                Event::MappingStart { .. } | Event::SequenceStart { .. }
+            )
+        {
+            let problem = "a field's name must be text, not a map or a list";
+            return Err(failure(Cause::Syntax, problem));
+        }
+        (scan.count(&event).and_then(|()| scan.measure(&event)))
+            .map_err(|problem| failure(Cause::Limit, problem))?;
     }
     Ok(documents)
 }
 
 impl Scan<'_> {
+    fn is_at_key(&self) -> bool {
+        (self.open.last()).is_some_and(|open| open.is_at_key == Some(true))
+    }
+
+    fn count(&mut self, event: &Event<'_>) -> Result<(), &'static str> {
+        match (self.open.len(), event) {
+            (0, _) => (self.nodes, self.is_in_items) = (0, false),
+            (1, Event::Scalar { value, .. }) if self.is_at_key() => {
+                self.is_in_items = value == "items";
+            }
+            (2, _) if self.is_in_items => self.nodes = 0,
+            _ => self.nodes += usize::from(event.is_node()),
+        }
+        (self.nodes <= MAX_NODES)
+            .then_some(())
+            .ok_or(TOO_MANY_VALUES)
+    }
+
     fn measure(&mut self, event: &Event<'_>) -> Result<(), &'static str> {
         let (anchor, size) = match *event {
             Event::Scalar {
@@ -140,13 +194,6 @@ impl Scan<'_> {
                 (0, size)
             }
             Event::MappingStart { anchor_id, .. } | Event::SequenceStart { anchor_id, .. } => {
-                if self
-                    .open
-                    .last()
-                    .is_some_and(|open| open.is_at_key == Some(true))
-                {
-                    return Err("a field's name must be text, not a map or a list");
-                }
                 self.open.push(OpenCollection {
                     anchor: anchor_id,
                     size: Size {

@@ -206,9 +206,9 @@ impl Schema {
 fn metadata_syntax_problems(object: &Value) -> Vec<Problem> {
     let mut problems = Vec::new();
     let name = object.pointer("/metadata/name").and_then(Value::as_str);
-    if name.is_some_and(|name| !is_dns_subdomain(name)) {
+    if let Some(name) = name.filter(|name| !is_dns_subdomain(name)) {
         let message = "a name has at most 253 lowercase letters, digits, '-' and '.', and starts and ends with a letter or digit";
-        problems.push(Problem::new("metadata.name", message));
+        problems.push(Problem::new("metadata.name", message).about(name));
     }
     for section in [Section::Labels, Section::Annotations] {
         let entries = object
@@ -217,7 +217,7 @@ fn metadata_syntax_problems(object: &Value) -> Vec<Problem> {
         for (key, value) in entries.into_iter().flatten() {
             if let Err(invalid) = section.check(key, value.as_str().unwrap_or_default()) {
                 let field = Path::from("metadata").then(section.name()).child(key);
-                problems.push(Problem::new(field, invalid.to_string()));
+                problems.push(Problem::new(field, invalid.to_string()).about(key));
             }
         }
     }

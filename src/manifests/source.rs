@@ -5,15 +5,18 @@ use std::{
     fs::File,
     io::{self, Read},
     ops::Range,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, OnceLock},
 };
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
-use super::{Error, obstacle::Obstacle};
+use serde::de::DeserializeOwned;
+
+use super::{Error, comments, files::Target, obstacle::Obstacle};
 
 const MAX_FILE_MIB: usize = 128;
+const MAX_BYTES: usize = MAX_FILE_MIB << 20;
 const CHECKPOINT_BYTES: usize = 1024;
 /// How much of a line is quoted on each side of a field. Minified JSON is all one line.
 const EXCERPT_BYTES: usize = 120;
@@ -22,13 +25,26 @@ pub struct SourceFile {
     pub name: String,
     pub text: String,
     pub placement: Placement,
-    /// The real path to write fixes to, or why they can't be written.
-    pub target: Result<PathBuf, Obstacle>,
+    /// Where to write fixes, or why they can't be written.
+    pub target: Result<Target, Obstacle>,
+    /// Whether the text is what kustomize built from the file of this name.
+    pub is_built: bool,
+    /// Why the bytes can't be parsed. The text then only serves to tell whether they concern Fluid.
+    defect: Option<Defect>,
+    /// The text for the parser, if it needs to be different. See [`comments`].
+    without_comments: OnceLock<String>,
     /// The encoding, if the file has a byte order mark.
     bom_encoding: Option<&'static Encoding>,
     /// The position at every [`CHECKPOINT_BYTES`], so that finding a position doesn't count from the start
     /// of the file.
     checkpoints: OnceLock<Vec<Position>>,
+}
+
+#[derive(Clone, Copy)]
+enum Defect {
+    TooLarge,
+    /// Holds the offset of the first character that couldn't be decoded.
+    Encoding(usize),
 }
 
 /// Which namespace a file's objects are applied in.
@@ -91,37 +107,55 @@ impl SourceFile {
     pub fn read(
         path: &Path,
         placement: Placement,
-        target: Result<PathBuf, Obstacle>,
+        target: Result<Target, Obstacle>,
     ) -> Result<Self, Error> {
-        let limit = MAX_FILE_MIB << 20;
         let mut bytes = Vec::new();
-        let mut fill = |from: &mut dyn Read| from.take(limit as u64 + 1).read_to_end(&mut bytes);
-        let (name, size) = if path == Path::new("-") {
-            ("<stdin>".into(), fill(&mut io::stdin()))
+        let mut fill =
+            |from: &mut dyn Read| from.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+        let result = if path == Path::new("-") {
+            fill(&mut io::stdin())
         } else {
-            let size = File::open(path).and_then(|mut file| fill(&mut file));
-            (path.display().to_string(), size)
+            File::open(path).and_then(|mut file| fill(&mut file))
         };
-        if size.map_err(|error| Error::new(&name, None, error))? > limit {
-            let problem = format!("the file is larger than {MAX_FILE_MIB} MiB; split it");
-            return Err(Error::new(name, None, problem));
-        }
-        // A byte order mark selects UTF-16.
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         let source = Self {
-            name,
-            text: text.into_owned(),
             placement,
             target,
-            bom_encoding: Encoding::for_bom(&bytes).map(|(encoding, _)| encoding),
-            checkpoints: OnceLock::new(),
+            ..Self::decode(path, &bytes)
         };
+        result.map_err(|error| Error::new(&source.name, None, error))?;
+        Ok(source)
+    }
+
+    pub fn built(kustomization: &Path, output: &[u8], placement: Placement) -> Self {
+        Self {
+            placement,
+            is_built: true,
+            ..Self::decode(kustomization, output)
+        }
+    }
+
+    pub fn empty(path: &Path) -> Self {
+        Self::decode(path, b"")
+    }
+
+    fn decode(path: &Path, bytes: &[u8]) -> Self {
+        // A byte order mark selects UTF-16.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         let is_undecoded = |c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER;
-        match source.text.find(is_undecoded) {
-            Some(offset) => {
-                Err(source.error(offset, "this line isn't UTF-8 text; save the file as UTF-8"))
-            }
-            None => Ok(source),
+        let defect = (bytes.len() > MAX_BYTES).then_some(Defect::TooLarge);
+        Self {
+            name: match path.to_string_lossy() {
+                name if name == "-" => "<stdin>".into(),
+                name => name.into(),
+            },
+            defect: defect.or_else(|| text.find(is_undecoded).map(Defect::Encoding)),
+            text: text.into_owned(),
+            placement: Placement::Assumed,
+            target: Err(Obstacle::NoFile),
+            is_built: false,
+            bom_encoding: Encoding::for_bom(bytes).map(|(encoding, _)| encoding),
+            without_comments: OnceLock::new(),
+            checkpoints: OnceLock::new(),
         }
     }
 
@@ -132,9 +166,40 @@ impl SourceFile {
             text,
             placement: self.placement.clone(),
             target: self.target.clone(),
-            bom_encoding: self.bom_encoding,
+            without_comments: OnceLock::new(),
             checkpoints: OnceLock::new(),
+            ..*self
         }
+    }
+
+    /// Fails if the bytes can't be parsed, whatever they say.
+    pub fn check_decoded(&self) -> Result<(), Error> {
+        match self.defect {
+            None => Ok(()),
+            Some(Defect::TooLarge) => {
+                let problem = format!("the file is larger than {MAX_FILE_MIB} MiB; split it");
+                Err(Error::new(&self.name, None, problem))
+            }
+            Some(Defect::Encoding(offset)) => {
+                Err(self.error(offset, "this line isn't UTF-8 text; save the file as UTF-8"))
+            }
+        }
+    }
+
+    /// Whether the text came from a pipe or a program, not from a file.
+    pub fn is_stream(&self) -> bool {
+        matches!(self.target, Err(Obstacle::NoFile))
+    }
+
+    /// From now on, [`Self::parsable`] has no comment that the parser would refuse.
+    pub fn blank_comments(&self) {
+        (self.without_comments).get_or_init(|| comments::blanked(&self.text));
+    }
+
+    /// A part of the text, for the parser.
+    pub fn parsable(&self, range: Range<usize>) -> &str {
+        let text = self.without_comments.get().unwrap_or(&self.text);
+        text.get(range).unwrap_or_default()
     }
 
     /// The text in the file's encoding.
@@ -152,14 +217,19 @@ impl SourceFile {
     }
 
     pub fn error(&self, offset: usize, problem: impl Display) -> Error {
-        Error::new(&self.name, Some(self.position(offset).line), problem)
+        let line = (!self.is_built).then(|| self.position(offset).line);
+        Error::new(&self.name, line, problem)
     }
 
     pub fn slice(&self, range: Range<usize>) -> &str {
         self.text.get(range).unwrap_or_default()
     }
 
+    /// What kustomize has built isn't in the file, so all of it is placed at the file's start.
     pub fn position(&self, offset: usize) -> Position {
+        if self.is_built {
+            return Position::START;
+        }
         let bytes = self.text.as_bytes();
         let checkpoints = self.checkpoints.get_or_init(|| {
             let ends = bytes
@@ -193,4 +263,16 @@ impl SourceFile {
             after,
         ]
     }
+}
+
+/// Reads a YAML file that configures a tool. An empty file gives the defaults.
+pub fn read_settings<T: DeserializeOwned + Default>(file: &Path) -> Result<T, Error> {
+    const MAX_VALUES: usize = 500_000;
+    let source = SourceFile::read(file, Placement::Assumed, Err(Obstacle::NoFile))?;
+    source.check_decoded()?;
+    source.blank_comments();
+    let options = crate::k8s::decode::options(MAX_VALUES, 16 * MAX_VALUES);
+    let text = source.parsable(0..source.text.len());
+    let settings: Result<Option<T>, _> = serde_saphyr::from_str_with_options(text, options);
+    (settings.map(Option::unwrap_or_default)).map_err(|error| Error::new(&source.name, None, error))
 }

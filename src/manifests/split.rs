@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::{
     Error,
-    scan::{self, AliasAllowance, Extent, ScanError},
+    scan::{self, AliasAllowance, Cause, Extent, ScanError},
     source::SourceFile,
 };
 use crate::k8s::{decode, opaque::Opaque};
@@ -18,6 +18,7 @@ pub fn documents(
     allowance: &mut AliasAllowance,
     mut each: impl FnMut(Range<usize>, &str) -> Result<(), Error>,
 ) -> Result<(), Error> {
+    source.check_decoded()?;
     // As in kubectl, a file is YAML unless it is a series of JSON objects.
     let json_error = match json_values(&source.text) {
         Ok(ranges) => {
@@ -27,13 +28,21 @@ pub fn documents(
         }
         Err(error) => error,
     };
-    let extents = scan::documents(&source.text, allowance).map_err(|yaml_error| {
+    let mut scan = || scan::documents(source.parsable(0..source.text.len()), allowance);
+    let extents = scan().or_else(|error| match error.cause {
+        Cause::UnseparatedComment => {
+            source.blank_comments();
+            scan()
+        }
+        _ => Err(error),
+    });
+    let extents = extents.map_err(|yaml_error| {
         // The parser that got further shows which format the author meant.
         let error = json_error.filter(|error| error.offset > yaml_error.offset);
-        error_with_hint(source, &error.unwrap_or(yaml_error))
+        to_error(source, &error.unwrap_or(yaml_error))
     })?;
     for extent in extents {
-        let json = to_json(source, &extent).map_err(|error| error_with_hint(source, &error))?;
+        let json = to_json(source, &extent).map_err(|error| to_error(source, &error))?;
         each(extent.range, json.text())?;
     }
     Ok(())
@@ -58,6 +67,7 @@ fn json_values(text: &str) -> Result<Vec<Range<usize>>, Option<ScanError>> {
                     "this isn't valid JSON: {}",
                     decode::without_position(&problem)
                 ),
+                cause: Cause::Syntax,
             }
         })?;
         ranges.push(values.byte_offset() - value.get().len()..values.byte_offset());
@@ -66,16 +76,12 @@ fn json_values(text: &str) -> Result<Vec<Range<usize>>, Option<ScanError>> {
 }
 
 fn to_json(source: &SourceFile, Extent { range, overflows }: &Extent) -> Result<Opaque, ScanError> {
-    let mut yaml = Cow::Borrowed(source.slice(range.clone()));
+    let mut yaml = Cow::Borrowed(source.parsable(range.clone()));
     if !overflows.is_empty() {
         // Tag these scalars as strings. The parser's own option would turn `imageTag: 12e4567` into
         // ".inf".
-        let starts = [&range.start].into_iter().chain(overflows);
-        let ends = overflows.iter().chain([&range.end]);
-        let parts = starts
-            .zip(ends)
-            .map(|(start, end)| source.slice(*start..*end));
-        yaml = parts.collect::<Vec<_>>().join("!!str ").into();
+        let offsets: Vec<_> = overflows.iter().map(|at| at - range.start).collect();
+        yaml = inserted(&yaml, &offsets, "!!str ").into();
     }
     // The scan has already enforced the limits.
     let options = decode::options(usize::MAX, usize::MAX);
@@ -88,11 +94,37 @@ fn to_json(source: &SourceFile, Extent { range, overflows }: &Extent) -> Result<
             "the document that starts here isn't valid YAML: {}",
             decode::without_position(&error.to_string())
         ),
+        cause: Cause::Syntax,
     })
 }
 
+/// The text with `addition` at each of the offsets, which must be in order.
+pub fn inserted(text: &str, offsets: &[usize], addition: &str) -> String {
+    let starts = [0].into_iter().chain(offsets.iter().copied());
+    let ends = offsets.iter().copied().chain([text.len()]);
+    let parts = starts
+        .zip(ends)
+        .filter_map(|(start, end)| text.get(start..end));
+    parts.collect::<Vec<_>>().join(addition)
+}
+
+fn to_error(source: &SourceFile, error: &ScanError) -> Error {
+    match error.cause {
+        Cause::Limit => source.error(error.offset, &error.problem),
+        Cause::Syntax | Cause::UnseparatedComment => Error {
+            is_syntax: true,
+            ..error_with_hint(source, error)
+        },
+    }
+}
+
 /// Adds a hint if the error has a common cause, because the parser can only say where it stopped.
-fn error_with_hint(source: &SourceFile, ScanError { offset, problem }: &ScanError) -> Error {
+fn error_with_hint(
+    source: &SourceFile,
+    ScanError {
+        offset, problem, ..
+    }: &ScanError,
+) -> Error {
     let line = source.excerpt(&(*offset..*offset)).concat();
     let lines_so_far = || source.slice(0..*offset).lines().chain([line.as_str()]);
     let has_line = |start| lines_so_far().any(|line| line.trim_start().starts_with(start));

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::Manifest;
+use super::{Manifest, has_placeholder};
 use crate::{
     fluid::{
         Key, Kind,
@@ -41,6 +41,8 @@ pub struct ManifestStore {
     kubernetes: Index,
     /// Each Dataset's name, then its namespace.
     dataset_names: BTreeSet<(String, String)>,
+    /// The kinds of which an object has a placeholder in its name or namespace.
+    unnamed_kinds: BTreeSet<Kind>,
     insertions: usize,
     parsed: Mutex<Parsed>,
 }
@@ -57,6 +59,7 @@ struct Entry {
 struct Parsed {
     objects: HashMap<usize, Object>,
     bytes: usize,
+    largest: usize,
 }
 
 impl Linked for Entry {
@@ -72,6 +75,9 @@ impl ManifestStore {
         if kind == Kind::Dataset {
             self.dataset_names
                 .insert((key.name.clone(), key.namespace.clone()));
+        }
+        if has_placeholder(&key.to_string()) {
+            self.unnamed_kinds.insert(kind);
         }
         self.insertions += 1;
         let entry = Entry {
@@ -108,6 +114,11 @@ impl ManifestStore {
             Some(entry) => self.parse(entry),
             None => self.kubernetes.get(kind, key).cloned(),
         }
+    }
+
+    /// Whether an object of this kind has a placeholder in its name or namespace, and so may be any object.
+    pub fn has_unnamed(&self, kind: Kind) -> bool {
+        self.unnamed_kinds.contains(&kind)
     }
 
     pub fn has_any(&self, kind: Kind) -> bool {
@@ -158,11 +169,14 @@ impl ManifestStore {
         if let Some(object) = parsed.objects.get(&entry.serial) {
             return Some(object.clone());
         }
-        if parsed.bytes > MAX_PARSED_BYTES {
+        // Leave room for a large object, or it would be parsed again for each one that depends on it.
+        if parsed.bytes > MAX_PARSED_BYTES + 4 * parsed.largest {
             *parsed = Parsed::default();
         }
         let object = entry.manifest.lenient_object().ok().flatten()?;
-        parsed.bytes += Index::bytes_for(&object);
+        let bytes = Index::bytes_for(&object);
+        parsed.bytes += bytes;
+        parsed.largest = parsed.largest.max(bytes);
         parsed.objects.insert(entry.serial, object.clone());
         Some(object)
     }

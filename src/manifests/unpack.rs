@@ -1,8 +1,17 @@
 //! Turns a document into manifests as kubectl would send them: one for each item of a List.
 
+use std::sync::Arc;
+
 use serde_json::{Value, value::RawValue};
 
-use super::{Error, Manifest, manifest::fits_in_memory};
+use super::{
+    Error, Manifest,
+    manifest::fits_in_memory,
+    placeholder::{Unknown, may_have_placeholder},
+    scan::{AliasAllowance, TOO_MANY_VALUES},
+    source::SourceFile,
+    split,
+};
 use crate::{
     fluid::{self, Kind},
     k8s::{
@@ -13,12 +22,22 @@ use crate::{
 
 const MAX_OBJECT_MIB: usize = 3;
 
+/// The objects in a file.
+pub(super) fn unpack(
+    source: &Arc<SourceFile>,
+    allowance: &mut AliasAllowance,
+) -> Result<Vec<Manifest>, Error> {
+    let mut manifests = Vec::new();
+    split::documents(source, allowance, |range, json| {
+        let document = Manifest::blank(Arc::clone(source)).at(range);
+        document.unpack_as(json, ["", ""], 0, &mut manifests)
+    })?;
+    Ok(manifests)
+}
+
 impl Manifest {
     /// Adds the object that `json` is, or the objects that it lists.
-    pub(super) fn unpack(self, json: &str, into: &mut Vec<Self>) -> Result<(), Error> {
-        self.unpack_as(json, ["", ""], 0, into)
-    }
-
+    ///
     /// `implied` is the `apiVersion` and `kind` for an item that has none: a DatasetList implies Dataset.
     fn unpack_as(
         mut self,
@@ -73,7 +92,7 @@ impl Manifest {
                 "this object is larger than the {MAX_OBJECT_MIB} MiB that Kubernetes accepts"
             )));
         } else if !fits_in_memory(json) {
-            return Err(self.error("this object has too many values to check; split it"));
+            return Err(self.error(TOO_MANY_VALUES));
         } else {
             let mut object: serde_json::Map<_, _> = serde_json::from_str(json)
                 .map_err(|error| self.error(decode::without_position(&error.to_string())))?;
@@ -84,6 +103,9 @@ impl Manifest {
             let mut object = object.into();
             decode::prune_nulls(&mut object);
             drop_zero_fractions(&mut object);
+            if may_have_placeholder(json) {
+                self.unknown = Unknown::of(&object);
+            }
             self = self.with(&object);
         }
         into.push(self);

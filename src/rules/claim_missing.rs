@@ -1,5 +1,5 @@
-//! A pod's claim that is probably meant to be a Dataset's: it is misspelt, or the Dataset is in another
-//! namespace.
+//! A pod's claim that is probably meant to be a Dataset's: it is misspelt, or the Dataset has been renamed or
+//! is in another namespace.
 //!
 //! Most claims have nothing to do with Fluid, and may already exist in the cluster. So a claim that
 //! resembles no Dataset isn't reported.
@@ -29,7 +29,8 @@ const HELP: Help = Help {
     why: indoc! {"
         Fluid creates a claim with each Dataset's name, in the Dataset's namespace. A pod that
         names a claim which doesn't exist stays Pending. `check` warns if a claim is close to
-        a Dataset's name, or matches a Dataset in another namespace.
+        a Dataset's name, or matches a Dataset in another namespace. It also warns if kustomize's
+        `namePrefix` or `nameSuffix` has renamed the Dataset, which leaves the claim as it was.
 
         Correct the name. To use another namespace's Dataset, add a Dataset that mounts
         `dataset://NAMESPACE/NAME` to the pod's namespace.
@@ -83,12 +84,23 @@ fn missing_claims(application: &Application, cx: &mut Context<'_>) -> CheckResul
         let mounted: HashSet<_> = template.claims.iter().map(|claim| &*claim.name).collect();
         for claim in &template.claims {
             let key = Key::new(&application.metadata.namespace, &claim.name);
-            if cx.dataset_of_claim(&claim.name)?.is_some()
+            if cx.object(Kind::Dataset, &key, Live)?.is_some()
                 || (cx.object(Kind::PersistentVolumeClaim, &key, Live)?).is_some()
             {
                 continue;
             }
-            let advice = match suggest_similar_name(&key, &mounted, cx)? {
+            let datasets = cx.list_usable::<Dataset>(Query::near(Kind::Dataset, &key))?;
+            // A claim that a Dataset mounts must exist by itself, and often has a similar name.
+            if (datasets.iter()).any(|dataset| dataset.spec.mounts.has_claim(&key.name)) {
+                continue;
+            }
+            let names = datasets
+                .iter()
+                .map(|dataset| dataset.metadata.name.as_str());
+            // If the pod mounts a Dataset as well, it didn't mean that one.
+            let names = names.filter(|name| !mounted.contains(name));
+            let advice = suggest_renamed(&key.name, &application.metadata.name, names.clone());
+            let advice = match advice.or_else(|| suggest_similar_name(&key.name, names)) {
                 None => suggest_reference(&key, cx)?,
                 advice => advice,
             };
@@ -118,23 +130,43 @@ pub fn deleted_while_mounted(kind: &str, name: &str) -> Problem {
         .at_most(MayFail)
 }
 
-fn suggest_similar_name(
-    claim: &Key,
-    mounted: &HashSet<&str>,
-    cx: &Context<'_>,
-) -> Lookup<Option<String>> {
-    // Two kinds of similar name aren't misspellings: a numbered sibling, such as `shard-2` beside `shard-1`,
-    // and a name that the pod mounts as well.
+/// kustomize gives a Dataset and a workload the same prefix and suffix. It doesn't know that a claim belongs to the
+/// Dataset, so it leaves `claimName` as it is.
+fn suggest_renamed<'a>(
+    claim: &str,
+    workload: &str,
+    mut datasets: impl Iterator<Item = &'a str>,
+) -> Option<String> {
+    let renamed = datasets.find(|name| {
+        let shared = name
+            .bytes()
+            .zip(workload.bytes())
+            .take_while(|(a, b)| a == b);
+        (0..=shared.count()).any(|prefix_length| {
+            let suffix = name
+                .get(prefix_length..)
+                .and_then(|rest| rest.strip_prefix(claim));
+            suffix.is_some_and(|suffix| {
+                workload.ends_with(suffix) && prefix_length + suffix.len() < workload.len()
+            })
+        })
+    })?;
+    Some(format!(
+        "write {} if you meant that Dataset, because kustomize's namePrefix and nameSuffix don't change this field",
+        quote(renamed)
+    ))
+}
+
+fn suggest_similar_name<'a>(
+    claim: &str,
+    datasets: impl Iterator<Item = &'a str>,
+) -> Option<String> {
+    // A numbered sibling, such as `shard-2` beside `shard-1`, isn't a misspelling.
     let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit() || c == '-', "");
-    let is_sibling =
-        |name: &str| stem(name) == stem(&claim.name) && digits(name) != digits(&claim.name);
-    let datasets = cx.list_usable::<Dataset>(Query::near(Kind::Dataset, claim))?;
-    let names = datasets
-        .iter()
-        .map(|dataset| dataset.metadata.name.as_str());
-    let names = names.filter(|name| name.len() >= MIN_SUGGESTED_LENGTH && !mounted.contains(name));
-    let near = nearest(&claim.name, names).filter(|name| !is_sibling(name));
-    Ok(near.map(|near| format!("write {} if you meant that Dataset", quote(near))))
+    let is_sibling = |name: &str| stem(name) == stem(claim) && digits(name) != digits(claim);
+    let names = datasets.filter(|name| name.len() >= MIN_SUGGESTED_LENGTH);
+    let near = nearest(claim, names).filter(|name| !is_sibling(name))?;
+    Some(format!("write {} if you meant that Dataset", quote(near)))
 }
 
 fn digits(name: &str) -> String {
@@ -185,6 +217,33 @@ mod tests {
         }
         for claim in ["cache", "checkpoints", "shard-2", "cache2"] {
             assert_eq!(found(claim), [], "{claim}");
+        }
+    }
+
+    #[test]
+    fn a_dataset_that_was_renamed_with_the_workload_is_suggested() {
+        for (name, workload, source, is_reported) in [
+            ("stg-cache", "stg-train", "s3://a", true),
+            ("cache-v2", "train-v2", "s3://a", true),
+            ("stgcache-v2", "stgtrain-v2", "s3://a", true),
+            ("image-cache", "train", "s3://a", false),
+            ("stg-cache-v2", "stg-train", "s3://a", false),
+            ("stg-cache", "stg-train", "pvc://cache/a", false),
+            ("caches", "train", "pvc://cache", false),
+        ] {
+            let renamed = dataset(&format!(
+                "metadata: {{name: {name}}}, spec: {{mounts: [{{mountPoint: '{source}'}}]}}"
+            ));
+            let job = with(&job(""), &format!("metadata: {{name: {workload}}}"));
+            let found = application_findings(&[&renamed], &job);
+            let advice = found
+                .iter()
+                .map(|found| found.problem.message.contains("namePrefix"));
+            assert_eq!(
+                advice.collect::<Vec<_>>(),
+                &[true][..is_reported.into()],
+                "{name}"
+            );
         }
     }
 

@@ -34,6 +34,7 @@ mod field_ignored;
 mod fuse_unavailable;
 mod image_incomplete;
 pub mod input_empty;
+pub mod input_unchecked;
 mod key_missing;
 mod kind_unsupported;
 mod mount_invalid;
@@ -58,7 +59,7 @@ mod resources_dropped;
 pub mod run_after_missing;
 mod runtime_conflict;
 mod runtime_invalid;
-mod runtime_missing;
+pub mod runtime_missing;
 pub mod schema_invalid;
 mod switch_ignored;
 pub mod thinruntime_adoption;
@@ -94,6 +95,7 @@ pub static RULES: &[&Rule] = &[
     &fuse_unavailable::RULE,
     &image_incomplete::RULE,
     &input_empty::RULE,
+    &input_unchecked::RULE,
     &key_missing::RULE,
     &kind_unsupported::RULE,
     &mount_invalid::RULE,

@@ -202,7 +202,9 @@ pub fn misspelt_type(api_version: &str, kind: &str) -> Option<Problem> {
         "Fluid has no {}, so this can't be applied; did you mean {meant}?",
         quote(written)
     );
-    let problem = Problem::new(field, message).at_most(LosesSetting);
+    let problem = Problem::new(field, message)
+        .about(written)
+        .at_most(LosesSetting);
     // Offer a fix only if nothing else can be meant. Fluid has other API groups, and a misspelt kind may
     // resemble two kinds.
     let is_sure = only_near_match(kind, Kind::fluid().map(Kind::name)).is_some()

@@ -1,5 +1,5 @@
-//! An object that its CRD rejects. Only `check --crds` reports this, because in a cluster the API server
-//! refuses the object first.
+//! An object that its CRD rejects. Only `check` reports this, because in a cluster the API server refuses
+//! the object first.
 
 use indoc::indoc;
 
@@ -16,8 +16,9 @@ const HELP: Help = Help {
     summary: "An object doesn't match its CRD",
     why: indoc! {"
         `kubectl apply` would refuse the object. It has, for example, an unknown field, a
-        value that the CRD doesn't allow, or no value for a required field. Only
-        `check --crds` reports this. In a cluster, the API server makes the same check.
+        value that the CRD doesn't allow, or no value for a required field. `check` finds a
+        value of the wrong type by itself, and the rest with `--crds`. In a cluster, the API
+        server makes the same check.
 
         Correct the field. `check --fix` corrects a near miss for you.
     "},

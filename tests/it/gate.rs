@@ -578,17 +578,27 @@ fn users_text_stays_text_in_every_format() {
 fn each_pre_commit_hook_runs_check() {
     let folder = Folder::default();
     let file = folder.write("a.yaml", case("name-starts-with-digit"));
+    let empty = folder.write("empty.yaml", "");
     let hooks = yaml(&read(".pre-commit-hooks.yaml")).remove(0);
     let hooks = hooks.as_array().unwrap();
     assert!(!hooks.is_empty());
     for hook in hooks {
-        let entry = hook["entry"]
-            .as_str()
-            .unwrap()
-            .strip_prefix("fluid-admission ")
-            .unwrap();
-        let ran = Ran::of(program().args(entry.split(' ')).arg(&file), b"");
+        let mut words = hook["entry"].as_str().unwrap().split(' ');
+        let mut command = match words.next().unwrap() {
+            "fluid-admission" => program(),
+            // As in a clone where the script has built the program already.
+            script => {
+                let mut bash = std::process::Command::new("bash");
+                bash.arg(folder.write(script, read(script)));
+                folder.write("target/hook/bin/other", "");
+                let built = folder.join("target/hook/bin/fluid-admission");
+                std::os::unix::fs::symlink(crate::support::binary(), built).unwrap();
+                bash
+            }
+        };
+        let ran = Ran::of(command.args(words).args([&file, &empty]), b"");
         assert_eq!(ran.code, 1);
         assert_has(&ran.stdout, "deny [name-invalid]");
+        assert_has(&ran.stdout, "1 denial, 0 warnings");
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::desired_state::DesiredState;
 use crate::{
-    fluid::Key,
+    fluid::{Key, Kind},
     manifests::{Manifest, ManifestStore, Placement},
-    rules::{Finding, Policy, retain_new},
+    rules::{Finding, Policy, claim_missing, retain_new},
 };
 
 pub struct Applications<'a> {
@@ -63,7 +63,10 @@ impl<'a> Applications<'a> {
             manifest.placement(),
             Some(Placement::Assumed | Placement::Unknown)
         );
-        findings.retain(|Finding { problem, .. }| {
+        findings.retain(|Finding { rule, problem, .. }| {
+            if *rule == claim_missing::RULE.id && self.store.has_unnamed(Kind::Dataset) {
+                return false;
+            }
             let dataset_namespaces = self
                 .store
                 .datasets_named(&problem.about)

@@ -1,10 +1,13 @@
 //! `--base`: the objects that are already applied, as the cluster would hold them.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    cell::LazyCell,
+    collections::{HashMap, HashSet},
+};
 
 use serde_json::{Value, json};
 
-use super::{CheckRun, desired_state::DesiredState, staged::StagedManifest};
+use super::{CheckRun, desired_state::DesiredState, staged::StagedManifest, update};
 use crate::{
     fluid::{
         Key, Kind,
@@ -25,6 +28,8 @@ pub struct BaseObject {
     /// The repairs that the webhook made when this object was applied. An update doesn't report them
     /// again.
     pub repairs: Vec<Finding>,
+    /// Whether the API server must have refused it.
+    is_refused: bool,
 }
 
 /// Takes the version and the settings from Fluid's own Deployments, if the base has them.
@@ -41,27 +46,31 @@ pub fn find_fluid(base: &[Manifest], fluid: &mut Installation) {
 
 /// Stores the base's objects, repaired and set up.
 pub fn load(
-    check: &CheckRun,
+    check: &CheckRun<'_>,
     input: &[Manifest],
     store: &mut ManifestStore,
 ) -> anyhow::Result<HashMap<Id, BaseObject>> {
     let mut applied = HashMap::new();
+    let successors: LazyCell<HashMap<_, _>, _> = LazyCell::new(|| {
+        let with_ids = input.iter().filter_map(|new| Some((new.id()?, new)));
+        with_ids.rev().collect()
+    });
     for manifest in check
         .base
         .iter()
         .filter(|manifest| manifest.kind().is_some_and(Kind::is_fluid))
     {
-        let mut staged = StagedManifest::unchecked(manifest);
-        if check.schemas.is_some() {
-            staged.validate(check);
-        }
+        let successor = || successors.get(&manifest.id()?).copied();
+        let mut staged = StagedManifest::unchecked(&update::as_meant(manifest, successor));
+        staged.validate(check);
         // Skip an object that can't be parsed at all, since it can't have been applied.
         if let Ok(Some(object)) = staged.manifest.lenient_object() {
-            store.insert(staged.manifest, &object);
             let base_object = BaseObject {
                 as_written: manifest.clone(),
                 repairs: Vec::new(),
+                is_refused: staged.has_mistyped(manifest),
             };
+            store.insert(staged.manifest, &object);
             applied.insert(object.metadata().id(), base_object);
         }
     }
@@ -109,7 +118,8 @@ fn add_statuses(
         .filter_map(|(kind, key)| store.read(*kind, key));
     let stuck: HashSet<_> = objects
         .filter(|object| {
-            is_broken(object, store, policy)
+            (applied.get(&object.metadata().id())).is_some_and(|base| base.is_refused)
+                || is_broken(object, store, policy)
                 || dependencies(object)
                     .iter()
                     .any(|id| new_in_input.contains(id))

@@ -21,7 +21,7 @@ pub struct Deletions(Vec<(Manifest, Object)>);
 
 impl Deletions {
     /// Removes the deleted objects from the store, so that the input is checked without them.
-    pub fn take_from(check: &CheckRun, input: &[Manifest], store: &mut ManifestStore) -> Self {
+    pub fn take_from(check: &CheckRun<'_>, input: &[Manifest], store: &mut ManifestStore) -> Self {
         let (kept, previous) = check.base.split_at(check.base.len() - check.previous);
         if previous.is_empty() {
             return Self(Vec::new());
@@ -39,7 +39,7 @@ impl Deletions {
     /// after the input's.
     pub fn run_rules(
         &self,
-        check: &CheckRun,
+        check: &CheckRun<'_>,
         input: &[Manifest],
         store: &mut ManifestStore,
         located: &mut Vec<LocatedFinding>,
@@ -123,7 +123,7 @@ impl Deletions {
     /// For each deleted Dataset, a problem for each workload that stays and mounts its claim.
     fn claim_problems(
         &self,
-        check: &CheckRun,
+        check: &CheckRun<'_>,
         input: &[Manifest],
         store: &ManifestStore,
     ) -> HashMap<Id, Vec<Problem>> {

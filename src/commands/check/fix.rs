@@ -1,27 +1,18 @@
-//! `--fix` and `--diff`: applies the findings' fixes to the files, or shows them as a diff.
+//! `--fix`: applies the findings' fixes to drafts of the files.
 
-use std::{
-    env,
-    io::{self, Write},
-    path::Path,
-    time::Duration,
-};
-
-use similar::TextDiff;
+use std::io::{self, Write};
 
 use super::{CheckReport, CheckRun, located::LocatedFinding};
 use crate::{
-    commands::report::{BOLD, DIM, GREEN, RED, counted},
+    commands::report::counted,
     fluid::Edit,
-    manifests::{self, Drafts, Fix, Manifest},
-    text::{cut, is_control, one_line},
+    manifests::{self, Drafts, Fix, Input, Manifest},
+    text::{cut, one_line},
 };
 
 /// Fixing takes several passes, because one fix can uncover another and a check's findings are capped.
 /// Whatever is left after this many is reported as usual.
 const MAX_PASSES: usize = 10;
-/// After this time, the diff is still correct but may not be the shortest.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_VALUE_CHARS: usize = 120;
 
 /// Works out how each fix would be made in its file. `findings` must be in the order of the input.
@@ -45,10 +36,10 @@ pub fn plan(findings: &mut [LocatedFinding], input: &[Manifest]) {
     }
 }
 
-impl CheckRun {
+impl CheckRun<'_> {
     /// Returns the report on what is left, and the files with their fixes. Nothing is written.
-    pub fn fix(&self, input: &[Manifest]) -> anyhow::Result<(CheckReport, Drafts)> {
-        let (mut input, mut drafts, mut fixed) = (input.to_vec(), Drafts::default(), 0);
+    pub fn fix(&self, input: &Input) -> anyhow::Result<(CheckReport, Drafts)> {
+        let (mut input, mut drafts, mut fixed) = (input.clone(), Drafts::default(), 0);
         let mut report = self.run(&input)?;
         for _ in 0..MAX_PASSES {
             let offered = report
@@ -66,7 +57,7 @@ impl CheckRun {
                     .flatten()
                     .map(move |splice| (manifest, splice))
             });
-            input = drafts.edit(&input, splices)?;
+            input.manifests = drafts.edit(&input.manifests, splices)?;
             report = self.run(&input)?;
         }
         report.fixed = Some(fixed);
@@ -111,42 +102,4 @@ pub fn describe(fix: &Fix) -> String {
         Ok(_) => format!("--fix will {edits}"),
         Err(obstacle) => format!("--fix can't {edits}: {obstacle}"),
     }
-}
-
-/// Prints the changes in the form that `git apply` takes.
-pub fn print_diff(drafts: &Drafts, out: &mut dyn Write) -> io::Result<()> {
-    let current_dir = env::current_dir().unwrap_or_default();
-    for [name, old, new] in drafts.changes() {
-        let name = Path::new(name);
-        let name = name
-            .strip_prefix(&current_dir)
-            .unwrap_or(name)
-            .to_string_lossy();
-        let name = one_line(name.trim_start_matches("./").trim_start_matches('/'));
-        writeln!(
-            out,
-            "{BOLD}--- a/{name}{BOLD:#}\n{BOLD}+++ b/{name}{BOLD:#}"
-        )?;
-        let diff = TextDiff::configure()
-            .timeout(DIFF_TIMEOUT)
-            .diff_lines(old, new);
-        print_hunks(&diff.unified_diff().to_string(), out)?;
-    }
-    Ok(())
-}
-
-pub fn print_hunks(diff: &str, out: &mut dyn Write) -> io::Result<()> {
-    for line in diff.split_terminator('\n') {
-        let style = match line.chars().next() {
-            Some('+') => GREEN,
-            Some('-') => RED,
-            _ => DIM,
-        };
-        let (line, end) = line
-            .strip_suffix('\r')
-            .map_or((line, ""), |line| (line, "\r"));
-        let line = line.replace(|c| c != '\t' && is_control(c), " ");
-        writeln!(out, "{style}{line}{style:#}{end}")?;
-    }
-    Ok(())
 }

@@ -28,10 +28,11 @@ pub struct LocatedFinding {
     pub rule: &'static str,
     pub severity: Severity,
     would_deny: bool,
+    pub is_acceptable: bool,
     /// The object that has the field, if it isn't the subject.
     other_object: Option<Box<(Kind, Key)>>,
-    path: Path,
-    about: Box<str>,
+    pub path: Path,
+    pub about: Box<str>,
     pub message: Box<str>,
 
     /// The field's bytes in the file.
@@ -110,12 +111,14 @@ impl LocatedFinding {
                  severity,
                  problem,
                  would_deny,
+                 is_acceptable,
                  ..
              }| Self {
                 subject: Arc::clone(&subject),
                 rule,
                 severity,
                 would_deny,
+                is_acceptable,
                 path: problem.path.shrunk(),
                 about: problem.about.into(),
                 message: problem.message.as_str().into(),
@@ -179,7 +182,7 @@ impl LocatedFinding {
     }
 
     /// The field to point at. A problem in another object is shown at this manifest's `metadata.name`.
-    fn path_in_manifest(&self) -> Cow<'_, Path> {
+    pub fn path_in_manifest(&self) -> Cow<'_, Path> {
         let path = match self.other_object {
             Some(_) => Cow::Owned("metadata.name".into()),
             None => Cow::Borrowed(&self.path),
@@ -202,9 +205,9 @@ impl LocatedFinding {
     }
 }
 
-/// Finds each field in its file, and puts the findings in the order of the input.
+/// Finds each field in its file, and puts each object's findings in that order. The objects must be in the
+/// order of the input.
 pub fn locate(findings: &mut [LocatedFinding]) {
-    findings.sort_by_key(|finding| finding.subject.order);
     let paths: Vec<_> = findings
         .iter()
         .map(LocatedFinding::path_in_manifest)

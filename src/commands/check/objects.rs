@@ -8,7 +8,7 @@ use super::{
     deletion::Deletions,
     desired_state::DesiredState,
     located::LocatedFinding,
-    namespace,
+    namespace, placeholders,
     staged::StagedManifest,
     update,
 };
@@ -28,7 +28,7 @@ struct Write {
 
 /// Returns the objects as they would be stored, and the findings.
 pub fn run_rules(
-    check: &CheckRun,
+    check: &CheckRun<'_>,
     input: &[Manifest],
 ) -> anyhow::Result<(ManifestStore, Vec<LocatedFinding>)> {
     let mut store = ManifestStore::default();
@@ -133,7 +133,7 @@ impl Write {
 
     fn repair(
         &mut self,
-        check: &CheckRun,
+        check: &CheckRun<'_>,
         store: &mut ManifestStore,
         is_new: &(dyn Fn(Kind, &Key) -> bool + Sync),
     ) -> anyhow::Result<()> {
@@ -155,7 +155,7 @@ impl Write {
 
     fn run_rules(
         mut self,
-        check: &CheckRun,
+        check: &CheckRun<'_>,
         desired: &DesiredState<'_>,
         applied: Option<&BaseObject>,
         located: &mut Vec<LocatedFinding>,
@@ -176,6 +176,7 @@ impl Write {
             rule_findings = checker.check(&object, trigger).findings;
         }
         namespace::drop_guesses(&object, desired.store, &mut rule_findings);
+        placeholders::drop_missing(&object, desired.store, &mut rule_findings);
         if old.is_none() {
             namespace::suggest_flag(&self.staged.manifest, &object, &checker, &mut rule_findings);
         }

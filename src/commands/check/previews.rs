@@ -2,13 +2,17 @@
 
 use std::io::{self, Write};
 
-use serde::Serialize;
+use serde::{
+    Serialize, Serializer,
+    ser::{Error, SerializeSeq},
+};
 use serde_json::Value;
 
+use super::placeholders;
 use crate::{
     commands::report::{DIM, ObjectRef, YELLOW},
     fluid::{
-        Kind,
+        Key, Kind,
         class::Class,
         engines::EngineInputs,
         object::{Object, Resource},
@@ -21,6 +25,13 @@ use crate::{
 
 const MAX_VALUE_CHARS: usize = 72;
 const REFERENCE_NOTE: &str = "Fluid starts no FUSE pod for a reference, but uses its source's; only pods with a sidecar get these pull secrets";
+
+/// The runtimes to preview. Each preview is built as it is printed, because together they can be far
+/// larger than the input.
+pub struct Previews {
+    offline: Offline,
+    runtimes: Vec<(Kind, Key)>,
+}
 
 #[derive(Serialize)]
 pub struct Preview {
@@ -50,8 +61,54 @@ pub fn has_preview(kind: Kind, policy: &Policy) -> bool {
         || policy.patches_all_engines() && (kind.is_runtime() || kind == Kind::Dataset)
 }
 
+impl Previews {
+    pub fn new(offline: Offline, mut runtimes: Vec<(Kind, Key)>) -> Self {
+        runtimes.sort();
+        runtimes.dedup();
+        Self { offline, runtimes }
+    }
+
+    pub fn each(&self) -> impl Iterator<Item = anyhow::Result<Preview>> {
+        self.runtimes.iter().filter_map(|(kind, key)| {
+            let store = self.offline.store.as_ref()?;
+            let runtime = store.read(*kind, key)?;
+            let class = runtime
+                .link()
+                .and_then(|class| store.read(Kind::CacheRuntimeClass, &class));
+            let objects = [Some(runtime.clone()), class, store.read(Kind::Dataset, key)]
+                .into_iter()
+                .flatten()
+                .collect();
+            let offline = Offline {
+                objects,
+                store: None,
+                policy: self.offline.policy.clone(),
+            };
+            let mut object_ref = ObjectRef::of(runtime.metadata());
+            // Several overlays may build a runtime of the same name.
+            let built = store.manifest(*kind, key).filter(|found| found.is_built());
+            object_ref.file = built.map(|manifest| manifest.file().into());
+            let mut pods = pod_previews(&runtime, &offline).transpose()?;
+            if placeholders::reach_pods_of(&runtime, store) {
+                pods.iter_mut()
+                    .flatten()
+                    .for_each(|pod| pod.skipped.clear());
+            }
+            Some(pods.map(|pods| Preview { object_ref, pods }))
+        })
+    }
+}
+
+pub fn serialize<S: Serializer>(all: &[Previews], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut list = serializer.serialize_seq(None)?;
+    for preview in all.iter().flat_map(Previews::each) {
+        list.serialize_element(&preview.map_err(S::Error::custom)?)?;
+    }
+    list.end()
+}
+
 /// `offline` must also have the object's class and Dataset. `None` if the object has no pods.
-pub fn preview(object: &Object, offline: &Offline) -> anyhow::Result<Option<Preview>> {
+fn pod_previews(object: &Object, offline: &Offline) -> anyhow::Result<Option<Vec<PodPreview>>> {
     let id = object.metadata().id();
     let mut class = None;
     let operations = |can_run: &dyn Fn(Kind) -> bool| {
@@ -101,10 +158,7 @@ pub fn preview(object: &Object, offline: &Offline) -> anyhow::Result<Option<Prev
         }
         Ok(pod)
     });
-    Ok(Some(Preview {
-        pods: pods.collect::<anyhow::Result<_>>()?,
-        object_ref: ObjectRef::of(object.metadata()),
-    }))
+    pods.collect::<anyhow::Result<_>>().map(Some)
 }
 
 impl PodPreview {

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::{CheckReport, fix, located::LocatedFinding};
 use crate::{
     commands::{report, rules},
-    fluid::keys::ACCEPT,
     manifests::{Fix, Splice},
     rules::{RULES, Rule, Severity},
     text::one_line,
@@ -76,7 +75,9 @@ fn describe(rule @ Rule { id, help, .. }: &Rule, docs: Option<&str>) -> Value {
 }
 
 fn results<S: Serializer>(report: &CheckReport, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(report.findings.iter().chain(&report.accepted).map(result))
+    // SARIF can mark a result as suppressed, but GitHub would still raise an alert for it. So accepted findings
+    // are left out.
+    serializer.collect_seq(report.findings.iter().map(result))
 }
 
 fn result(finding: &LocatedFinding) -> Value {
@@ -91,13 +92,8 @@ fn result(finding: &LocatedFinding) -> Value {
             "region": {"startLine": start.line, "startColumn": start.column, "endColumn": end.column},
         }}],
     });
-    let suppressions = (finding.severity == Severity::Accepted)
-        .then(|| json!([{"kind": "inSource", "justification": format!("The object's {ACCEPT} annotation accepts it.")}]));
     let fixes = finding.fix.as_ref().and_then(|fix| fixes(finding, fix));
-    json_patch::merge(
-        &mut result,
-        &json!({"suppressions": suppressions, "fixes": fixes}),
-    );
+    json_patch::merge(&mut result, &json!({"fixes": fixes}));
     result
 }
 

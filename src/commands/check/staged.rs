@@ -14,7 +14,7 @@ use crate::{
         object::Object,
     },
     k8s::{opaque::Opaque, path::Path, size},
-    manifests::Manifest,
+    manifests::{Manifest, has_placeholder_at, with_replicas_filled},
     rules::{
         Checker, Environment, Finding, Index, Mode, Policy, Rule, name_misspelt, retain_new,
         schema_invalid,
@@ -71,27 +71,36 @@ impl StagedManifest {
     }
 
     /// Validates the manifest. On an update, ignores a problem that the `old` manifest already had.
-    pub fn new(manifest: &Manifest, old: Option<&Manifest>, check: &CheckRun) -> Self {
+    pub fn new(manifest: &Manifest, old: Option<&Manifest>, check: &CheckRun<'_>) -> Self {
         let mut staged = Self::unchecked(manifest);
-        let (rule, mut problems) = staged.validate(check);
-        if let Some(old) = old.filter(|_| !problems.is_empty()) {
-            let (_, before) = Self::unchecked(old).validate(check);
+        let found = staged.validate(check);
+        let before = old.filter(|_| found.iter().any(|problems| !problems.is_empty()));
+        let before = before.map(|old| Self::unchecked(old).validate(check));
+        let rules = [&name_misspelt::RULE, &schema_invalid::RULE];
+        for ((rule, mut problems), before) in
+            rules.into_iter().zip(found).zip(before.unwrap_or_default())
+        {
             retain_new(&mut problems, &before, Problem::identity);
+            staged
+                .findings
+                .extend(classify(rule, &check.policy, manifest, problems));
         }
-        staged.findings = classify(rule, &check.policy, manifest, problems);
         staged.findings.shrink_to_fit();
         staged
     }
 
-    /// With `--crds`, validates the manifest and applies its defaults. Otherwise, looks for misspelt
-    /// names. Returns the problems, and the rule that reports them.
-    pub fn validate(&mut self, check: &CheckRun) -> (&'static Rule, Vec<Problem>) {
+    /// With `--crds`, validates the manifest and applies its defaults. Otherwise, looks for misspelt names and
+    /// values of the wrong type. Returns the problems of `name-misspelt`, then those of `schema-invalid`.
+    pub fn validate(&mut self, check: &CheckRun<'_>) -> [Vec<Problem>; 2] {
         let heading = self.manifest.heading();
         let is_fluid_group = group_of(&heading.api_version) == GROUP;
         let kind = self.manifest.kind().filter(|kind| kind.is_fluid());
         // Skip an oversized object, which `object-too-large` reports.
         if kind.is_some() && size::trim_oversized(self.manifest.text()).is_some() {
-            return (&name_misspelt::RULE, Vec::new());
+            return [Vec::new(), self.remove_mistyped()];
+        }
+        if kind.is_some() {
+            self.manifest = with_replicas_filled(&self.manifest);
         }
         let should_validate =
             is_fluid_group && check.policy.modes.of(&schema_invalid::RULE) != Mode::Off;
@@ -101,7 +110,7 @@ impl StagedManifest {
             self.manifest = self.manifest.with(&json);
             self.is_rejected = !validated.problems.is_empty();
             self.mistyped = validated.mistyped.into();
-            return (&schema_invalid::RULE, validated.problems);
+            return [Vec::new(), validated.problems];
         }
         let mut problems = Vec::from_iter(name_misspelt::misspelt_type(
             &heading.api_version,
@@ -113,11 +122,26 @@ impl StagedManifest {
                 &mut self.manifest.value(),
             ));
         }
-        (&name_misspelt::RULE, problems)
+        [problems, self.remove_mistyped()]
     }
 
-    /// `None` if the object isn't one of Fluid's. A field of the wrong type is an error, unless the CRD
-    /// has already rejected the manifest.
+    fn remove_mistyped(&mut self) -> Vec<Problem> {
+        let (rest, problems) = self.manifest.without_mistyped();
+        self.manifest = rest;
+        self.is_rejected = !problems.is_empty();
+        self.mistyped = problems
+            .iter()
+            .map(|problem| problem.path.clone())
+            .collect();
+        problems
+    }
+
+    /// Whether a value has the wrong type in the manifest as it was `written`, so that it can't be applied.
+    pub fn has_mistyped(&self, written: &Manifest) -> bool {
+        (self.mistyped.iter()).any(|path| !has_placeholder_at(&written.value(), path))
+    }
+
+    /// `None` if the object isn't one of Fluid's, or too little of it is valid.
     pub fn parse(&self) -> anyhow::Result<Option<Object>> {
         Ok(if self.is_rejected {
             self.manifest.lenient_object().unwrap_or_default()

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::{CheckReport, fix, located::LocatedFinding};
+use super::{CheckReport, fix, located::LocatedFinding, previews::Previews};
 use crate::{
     commands::report::{BOLD, GREEN, RED, Report, YELLOW, counted},
     manifests::Position,
@@ -15,11 +15,15 @@ use crate::{
 
 impl Report for CheckReport {
     fn print(&self, out: &mut dyn Write) -> io::Result<()> {
-        for preview in self.runtimes.each() {
+        for preview in self.runtimes.iter().flat_map(Previews::each) {
             preview.map_err(io::Error::other)?.print(out)?;
         }
         for patched in &self.patches {
             patched.print(out)?;
+        }
+        if self.patches_left_out > 0 {
+            let more = counted(self.patches_left_out, "more manifest");
+            writeln!(out, "The patches are too long to show for {more}.\n")?;
         }
         for finding in &self.findings {
             print_finding(finding, out)?;
@@ -39,6 +43,8 @@ impl CheckReport {
         let notes = [
             note(self.skipped, "in namespaces that skip the webhook"),
             note(self.ignored, "of other kinds passed over"),
+            (self.passed_over > 0)
+                .then(|| format!("{} passed over", counted(self.passed_over, "file"))),
         ];
         let notes = notes.into_iter().flatten().collect::<Vec<_>>().join("; ");
         write!(out, "Checked {}", counted(self.objects, "object"))?;
@@ -84,10 +90,13 @@ fn print_finding(finding: &LocatedFinding, out: &mut dyn Write) -> io::Result<()
         let snippet = Snippet::source([before, within, after].concat())
             .line_start(line)
             .annotation(mark.label(format!("in {object}")));
+        // A line that kustomize has built is in no file, so it has no number.
+        let renderer =
+            Renderer::styled().anonymized_snippet_line_numbers(finding.manifest().is_built());
         writeln!(
             out,
             "{}",
-            Renderer::styled().render(&[Group::with_level(level).element(snippet)])
+            renderer.render(&[Group::with_level(level).element(snippet)])
         )?;
     }
     if let Some(fix) = &finding.fix {

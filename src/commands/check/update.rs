@@ -1,8 +1,17 @@
 //! Turns manifests into the objects that the API server would send to the webhook.
 
+use std::cell::LazyCell;
+
 use serde_json::{Value, json};
 
-use crate::{fluid::fields, manifests::Manifest};
+use crate::{
+    fluid::{
+        Kind,
+        fields::{self, Misspelling},
+    },
+    k8s::path::Path,
+    manifests::Manifest,
+};
 
 /// The metadata that an update keeps from the stored object, because the API server or Fluid wrote it.
 const KEPT_METADATA: [&str; 5] = [
@@ -34,9 +43,45 @@ pub fn old_and_new(old: &Manifest, new: &Manifest) -> [Manifest; 2] {
     }
     // An object from a cluster has its CRD's defaults. Without them, its manifest would look like an edit.
     for side in [&mut stored, &mut json] {
-        fields::add_defaults(new.kind().unwrap_or_default(), side);
+        let kind = new.kind().unwrap_or_default();
+        drop_misspelt(kind, side, |_| false);
+        fields::add_defaults(kind, side);
     }
     [old.with(&stored), new.with(&json)]
+}
+
+/// A manifest of the base, with each misspelling corrected that its `successor` in the input corrects.
+///
+/// Such a correction isn't treated as an edit. kubectl, Flux and Argo CD refuse an unknown field, so the old
+/// manifest probably never ran.
+pub fn as_meant<'a>(old: &Manifest, successor: impl Fn() -> Option<&'a Manifest>) -> Manifest {
+    let new = LazyCell::new(|| successor().map(Manifest::value).unwrap_or_default());
+    let mut json = old.value();
+    let is_corrected = |meant: &Path| meant.find_in(&new).is_some();
+    if drop_misspelt(old.kind().unwrap_or_default(), &mut json, is_corrected) {
+        old.with(&json)
+    } else {
+        old.clone()
+    }
+}
+
+/// Removes the misspelt fields, which the API server never stores. If `is_corrected` holds for the field that
+/// was meant, that gets the value. Returns whether there were any.
+fn drop_misspelt(kind: Kind, object: &mut Value, is_corrected: impl Fn(&Path) -> bool) -> bool {
+    let mut has_any = false;
+    fields::walk(kind, object, &mut |shape, written, path| {
+        let known = shape.keys().copied();
+        for (name, Misspelling { meant, .. }) in
+            fields::misspellings(path, written, &known, |_, _| true)
+        {
+            has_any = true;
+            let value = written.remove(&name);
+            if let Some(value) = value.filter(|_| is_corrected(&path.clone().child(meant))) {
+                written.entry(meant).or_insert(value);
+            }
+        }
+    });
+    has_any
 }
 
 /// A new object as the API server would create it: without a status, a uid or timestamps.

@@ -12,7 +12,7 @@ use super::*;
 use crate::{
     commands::{check::CheckRun, test_cluster::TestCluster},
     fluid::{installation::Installation, version::FluidVersion},
-    manifests::{self, Manifest, Reader, Schemas},
+    manifests::{self, Filter, Input, Reader, Schemas},
     rules::Policy,
 };
 
@@ -63,7 +63,12 @@ fn findings(example: &Example, side: &str) -> RuleIds {
         }
         Scenario::ApplyWithCrds => {
             let crds = manifests::read(&[testbed::repo("tests/fixtures/crds")], "default").unwrap();
-            check(&manifests_yaml, "", policy, Schemas::new(&crds).unwrap())
+            check(
+                &manifests_yaml,
+                "",
+                policy,
+                Schemas::new(&crds).unwrap().as_ref(),
+            )
         }
         Scenario::Delete => {
             let id = |object: &Value| (object["kind"].clone(), object["metadata"]["name"].clone());
@@ -87,22 +92,20 @@ fn with_repeats(yaml: &str) -> String {
     lines.collect()
 }
 
-/// Returns the manifests, then the reader's blanks: one if the YAML has no object.
-fn read(yaml: &str) -> (Vec<Manifest>, Vec<Manifest>) {
-    let (folder, mut reader) = (Folder::default(), Reader::new(Some("default")));
-    folder.write("example.yaml", yaml);
-    let manifests = reader.read(&[folder.join("example.yaml").into()]).unwrap();
-    (manifests, reader.blanks)
+fn read(yaml: &str) -> Input {
+    let folder = Folder::default();
+    let file = folder.write("example.yaml", yaml);
+    (Reader::new(Some("default")).read(&[file.into()], &Filter::default())).unwrap()
 }
 
-fn check(input: &str, previous: &str, policy: Policy, schemas: Option<Schemas>) -> RuleIds {
-    let ((input, blanks), (base, _)) = (read(input), read(previous));
+fn check(input: &str, previous: &str, policy: Policy, schemas: Option<&Schemas>) -> RuleIds {
+    let (input, base) = (read(input), read(previous).manifests);
     let check = CheckRun {
         has_base: !base.is_empty(),
         previous: base.len(),
         base,
-        blanks,
         schemas,
+        accepted_paths: &[],
         policy,
         upgrade_to: None,
         has_previews: false,

@@ -156,7 +156,7 @@ pub(super) static ENGINE: Engine = Engine {
 /// The Dataset's only mount, if it is remote and at `/`. Fluid doesn't mount that one. It makes it Alluxio's root,
 /// and turns its options into properties.
 pub fn root_mount(dataset: &Dataset) -> Option<&Mount> {
-    match dataset.spec.mounts.as_slice() {
+    match &*dataset.spec.mounts {
         [mount] if !mount.is_native() && mount.dataset_path() == "/" => Some(mount),
         _ => None,
     }

@@ -6,18 +6,23 @@
 mod drafts;
 mod lines;
 mod meaning;
+mod overlays;
 mod spelling;
 mod splicer;
 #[cfg(test)]
 mod tests;
+mod writable;
 
 use std::{ops::Range, sync::Arc};
 
 use json_patch::PatchOperation;
 use serde_json::Value;
 
-pub use self::drafts::Drafts;
-use super::{Manifest, Placement, obstacle::Obstacle, outline, scan::AliasAllowance, unpack};
+pub use self::drafts::{Change, Drafts};
+use self::overlays::Overlays;
+use super::{
+    Manifest, has_placeholder_at, obstacle::Obstacle, outline, scan::AliasAllowance, unpack::unpack,
+};
 use crate::fluid::Edit;
 
 /// Replaces a range of a file's bytes with `text`.
@@ -42,10 +47,13 @@ pub type FixRequest<'a> = (&'a Manifest, &'a [Edit]);
 /// passes.
 pub fn plan(requests: &[FixRequest<'_>]) -> Vec<Fix> {
     let documents = requests.chunk_by(|a, b| a.0.precedes_in_document(b.0));
-    documents.flat_map(plan_document).collect()
+    let mut overlays = Overlays::default();
+    documents
+        .flat_map(|requests| plan_document(requests, &mut overlays))
+        .collect()
 }
 
-fn plan_document(requests: &[FixRequest<'_>]) -> Vec<Fix> {
+fn plan_document(requests: &[FixRequest<'_>], overlays: &mut Overlays) -> Vec<Fix> {
     let objects: Vec<_> = requests
         .chunk_by(|a, b| a.0.item == b.0.item)
         .filter_map(|requests| Some((requests.first()?.0, requests)))
@@ -56,16 +64,17 @@ fn plan_document(requests: &[FixRequest<'_>]) -> Vec<Fix> {
         |object| object.0,
         |&(manifest, requests), outline| {
             let mut json = manifest.value();
-            let obstacle = file_obstacle(manifest);
+            let is_editable = check_file(manifest);
             let object_fixes = requests.iter().map(|(_, edits)| Fix {
                 edits: edits.to_vec(),
                 patch: edits
                     .iter()
                     .map(|edit| meaning::operation(edit, &json))
                     .collect(),
-                splices: obstacle
-                    .or_else(|| edit_obstacle(manifest, edits))
-                    .map_or(outline.ok_or(Obstacle::Layout), Err)
+                splices: is_editable
+                    .and_then(|()| check_values(manifest, &json, edits))
+                    .and_then(|()| overlays.allow(manifest, edits))
+                    .and(outline.ok_or(Obstacle::Layout))
                     .and_then(|outline| splicer::splices(&manifest.source.text, outline, edits)),
                 waits: false,
             });
@@ -118,34 +127,41 @@ impl Fix {
     }
 }
 
-/// Why nothing in the manifest's file can be edited.
-fn file_obstacle(manifest: &Manifest) -> Option<Obstacle> {
-    let rendered = manifest.origin().map(|_| Obstacle::Rendered);
-    rendered.or(manifest.source.target.as_ref().err().copied())
+/// Fails if nothing in the manifest's file can be edited.
+fn check_file(manifest: &Manifest) -> Result<(), Obstacle> {
+    match (manifest.origin(), &manifest.source.target) {
+        (origin, _) if origin.is_some() || manifest.is_built() => Err(Obstacle::Rendered),
+        (_, Err(obstacle)) => Err(*obstacle),
+        (_, Ok(target)) => writable::check(&target.real_path),
+    }
 }
 
-/// Why these edits shouldn't be made, however the text is laid out.
-fn edit_obstacle(manifest: &Manifest, edits: &[Edit]) -> Option<Obstacle> {
-    edits.iter().find_map(|edit| match edit {
-        Edit::Set(path, _) if path.names().last() == Some("namespace") => {
-            match manifest.source.placement {
-                Placement::Unknown => Some(Obstacle::Moved),
-                Placement::Assumed => manifest.placement().map(|_| Obstacle::Namespace),
-                _ => None,
-            }
+/// Fails if these edits shouldn't be made, however the text is laid out. `json` is the manifest's.
+fn check_values(manifest: &Manifest, json: &Value, edits: &[Edit]) -> Result<(), Obstacle> {
+    edits.iter().try_for_each(|edit| match edit {
+        Edit::Set(path, _) | Edit::Remove(path) if has_placeholder_at(json, path) => {
+            Err(Obstacle::Placeholder)
         }
         Edit::Rename(..) => {
-            let mut json = manifest.value();
+            let mut json = json.clone();
             meaning::apply(edit, &mut json);
-            breaks_parsing(manifest, &manifest.with(&json)).then_some(Obstacle::Mistyped)
+            let is_broken = breaks_parsing(manifest, &manifest.with(&json));
+            (!is_broken).then_some(()).ok_or(Obstacle::Mistyped)
         }
-        _ => None,
+        _ => Ok(()),
     })
 }
 
-/// Whether the rules could read the old object, but can't read the new one.
+/// Whether the new object has more values of the wrong type than the old one. A placeholder has no type yet.
 fn breaks_parsing(old: &Manifest, new: &Manifest) -> bool {
-    new.fluid_object().is_err() && old.fluid_object().is_ok()
+    let count = |manifest: &Manifest| {
+        let (json, (_, problems)) = (manifest.value(), manifest.without_mistyped());
+        let paths = problems.iter().map(|problem| &problem.path);
+        paths
+            .filter(|path| !has_placeholder_at(&json, path))
+            .count()
+    };
+    new.fluid_object().is_err() && count(new) > count(old)
 }
 
 /// Marks the fixes that must wait for a later round. Renames go first, because a renamed field may resolve
@@ -167,8 +183,8 @@ fn mark_waiting(fixes: &mut [Fix]) {
     }
 }
 
-/// Parses the edited document, and checks that each edited object is as expected. `expected` pairs each
-/// old object with what it should become.
+/// Parses the edited document, and checks each of its objects. `expected` pairs each edited object with what
+/// it should become, in order. Every other object must stay as it is.
 fn verify(fixes: &[Fix], expected: &[(&Manifest, Manifest)]) -> Result<(), Obstacle> {
     let Some((
         Manifest {
@@ -185,22 +201,25 @@ fn verify(fixes: &[Fix], expected: &[(&Manifest, Manifest)]) -> Result<(), Obsta
         .flat_map(|fix| fix.splices.iter().flatten());
     let text =
         spliced(&source.text, document.clone(), splices.collect()).ok_or(Obstacle::Layout)?;
-    let mut reread = Vec::new();
-    unpack(
-        &Arc::new(source.with(text)),
-        &mut AliasAllowance::unlimited(),
-        &mut reread,
-    )
-    .map_err(|_| Obstacle::Layout)?;
-    let mut reread = reread.iter();
-    expected.iter().try_for_each(
-        |(old, expected)| match reread.find(|new| new.item == old.item) {
-            Some(new) if new.value() != expected.value() => Err(Obstacle::Layout),
-            Some(new) if breaks_parsing(old, new) => Err(Obstacle::Mistyped),
-            Some(_) => Ok(()),
-            None => Err(Obstacle::Layout),
-        },
-    )
+    let read = |text: String| {
+        unpack(
+            &Arc::new(source.with(text)),
+            &mut AliasAllowance::unlimited(),
+        )
+        .map_err(|_| Obstacle::Layout)
+    };
+    let (before, after) = (read(source.slice(document.clone()).into())?, read(text)?);
+    let mut expected = expected.iter().peekable();
+    for (old, new) in before.iter().zip(&after) {
+        match expected.next_if(|(edited, _)| edited.item == old.item) {
+            None if old.text() != new.text() => return Err(Obstacle::Shared),
+            Some((_, wanted)) if new.value() != wanted.value() => return Err(Obstacle::Layout),
+            Some(_) if breaks_parsing(old, new) => return Err(Obstacle::Mistyped),
+            _ => {}
+        }
+    }
+    let is_whole = before.len() == after.len() && expected.next().is_none();
+    is_whole.then_some(()).ok_or(Obstacle::Layout)
 }
 
 /// The `part` of `text` with the splices applied. `None` if two of them overlap.

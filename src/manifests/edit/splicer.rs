@@ -264,10 +264,10 @@ impl<'a> Splicer<'a> {
         let (last, above) = path.segments().split_last().ok_or(Obstacle::Layout)?;
         match self.follow(above)? {
             (parent, _) if parent.child("<<").is_some() => Err(Obstacle::Shared),
-            (parent, []) => Ok((
-                parent,
-                parent.child(&meaning::name(last)).ok_or(Obstacle::Layout)?,
-            )),
+            (parent, []) => match parent.child(&meaning::name(last)) {
+                Some(field) if field.key_has_anchor => Err(Obstacle::Shared),
+                field => Ok((parent, field.ok_or(Obstacle::Layout)?)),
+            },
             _ => Err(Obstacle::Layout),
         }
     }

@@ -107,6 +107,26 @@ fn an_edit_keeps_the_style_around_it() {
 }
 
 #[test]
+fn no_file_is_replaced_unless_all_can_be() {
+    let folder = Folder::default();
+    let files = ["a.yaml", "b.yaml"].map(|name| folder.write(name, "a: 1\n").into());
+    let (input, edits) = (read(&files, "a").unwrap(), [set("a", 2)]);
+    let planned = plan(&[(&input[0], &edits), (&input[1], &edits)]);
+    let splices = (input.iter().zip(&planned))
+        .map(|(manifest, fix)| (manifest, &fix.splices.as_ref().unwrap()[0]));
+    let mut drafts = Drafts::default();
+    drafts.edit(&input, splices).unwrap();
+    folder.write("b.yaml", "a: 3\n");
+    let error = drafts.save().unwrap_err().to_string();
+    assert!(
+        error.contains("b.yaml") && error.ends_with("No file was changed"),
+        "{error}"
+    );
+    assert_eq!(fs::read_to_string(&files[0]).unwrap(), "a: 1\n");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
 fn an_unsafe_edit_is_refused_with_the_reason() {
     for (text, edit, obstacle) in [
         ("a: &x {b: 1}\nc: *x\n", set("a.b", 2), Obstacle::Shared),

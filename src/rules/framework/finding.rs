@@ -20,6 +20,8 @@ pub struct Finding {
     pub problem: Problem,
     /// Whether it is a warning only because the rule or the namespace is in warn mode.
     pub would_deny: bool,
+    /// Whether a user may accept it.
+    pub is_acceptable: bool,
     /// How many more findings of this severity the check had, beyond the limit.
     pub left_out: usize,
 }

@@ -38,6 +38,7 @@ mod tests;
 pub use self::{
     baseline::retain_new,
     checker::{Checker, Environment, Trigger},
+    classify::Acceptance,
     finding::{Finding, Pending, Severity, Verdict},
     help::{Example, Help, Scenario},
     policy::{Mode, ModeFlag, Policy},
@@ -46,7 +47,6 @@ pub use self::{
 };
 pub(super) use self::{
     check::{Check, OnVersions, Repair, WhenStuck},
-    classify::Acceptance,
     context::{CheckResult, Context},
     engine_check::EngineCheck,
     pair::Pair,

@@ -65,6 +65,12 @@ impl Mode {
 #[derive(Clone, Copy, Debug)]
 pub struct ModeFlag(&'static str, Mode);
 
+impl ModeFlag {
+    pub fn is_for_all(&self) -> bool {
+        self.0 == ALL
+    }
+}
+
 impl FromStr for ModeFlag {
     type Err = String;
 

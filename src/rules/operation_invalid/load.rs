@@ -1,11 +1,9 @@
 //! Mistakes in a DataLoad's targets.
 
-use std::collections::HashSet;
-
 use crate::{
     fluid::{
         Kind, Problem,
-        dataset::{Dataset, Mount},
+        dataset::Dataset,
         engines::{EngineInputs, Quirk},
         operation::{DataOperation, OperationPolicy},
         version::{InstallSetting, Release, VersionRange},
@@ -73,55 +71,26 @@ fn cron_on_jindo(load: &DataOperation) -> Option<Problem> {
 /// Finds targets that are neither inside a mount nor above one. This is only a warning, because a file that
 /// was written through the cache may be anywhere.
 fn outside_mounts(load: &DataOperation, dataset: &Dataset) -> Vec<Problem> {
-    let places: Vec<_> = dataset
-        .spec
-        .mounts
-        .iter()
-        .map(Mount::dataset_path)
-        .collect();
-    let (mut mount_folders, mut mount_ancestors) = (HashSet::new(), HashSet::new());
-    for place in &places {
-        let folders: Vec<_> = ancestor_hashes(place).collect();
-        mount_folders.extend(folders.last().copied());
-        mount_ancestors.extend(folders);
-    }
+    let mounts = &dataset.spec.mounts;
     let targets = load
         .spec
         .target
         .iter()
         .map(|target| &target.path)
         .enumerate();
-    let outside = targets.filter(|(_, path)| {
-        !places.is_empty()
-            && !path.contains("..")
-            && !ancestor_hashes(path).any(|folder| mount_folders.contains(&folder))
-            && !ancestor_hashes(path)
-                .last()
-                .is_some_and(|folder| mount_ancestors.contains(&folder))
-    });
-    let listed_places = list(places.iter().map(|place| quote(place)));
+    let outside = targets
+        .filter(|(_, path)| !mounts.is_empty() && !path.contains("..") && !mounts.reach(path));
+    let places = || list(mounts.iter().map(|mount| quote(&mount.dataset_path())));
     let problems = outside.map(|(i, path)| {
         let message = format!(
-            "the Dataset's data is under {listed_places}, so the Job won't find {} and fails; start the \
+            "the Dataset's data is under {}, so the Job won't find {} and fails; start the \
              path with a mount's, or give a single mount path: /",
+            places(),
             quote(path)
         );
         Problem::new(path_field(i), message).about(path)
     });
     problems.collect()
-}
-
-/// A hash of each folder's path, from the root down to `path`. Hashes keep the cost linear in the length of
-/// the path.
-fn ancestor_hashes(path: &str) -> impl Iterator<Item = u64> {
-    use std::hash::{DefaultHasher, Hash, Hasher};
-    let names = path.split('/').filter(|name| !["", "."].contains(name));
-    [""].into_iter()
-        .chain(names)
-        .scan(DefaultHasher::new(), |hasher, name| {
-            name.hash(hasher);
-            Some(hasher.finish())
-        })
 }
 
 /// JuiceFS's loader appends the path to its mount point.

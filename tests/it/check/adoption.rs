@@ -204,8 +204,9 @@ fn an_accepted_finding_fails_nothing_and_stays_visible() {
     }
     let sarif = check(&both, &["-osarif"]).json();
     assert_eq!(
-        sarif["runs"][0]["results"][1]["suppressions"][0]["kind"],
-        "inSource"
+        sarif["runs"][0]["results"],
+        json!([]),
+        "GitHub would raise alerts"
     );
     assert_eq!(check(&both, &["--rule=dataload-namespace=deny"]).code, 1);
 

@@ -7,11 +7,12 @@ use std::{
 
 use serde_json::{Value, json};
 use testbed::{
-    objects::{FLUID, engine_pair, fixture, named, with, yaml},
+    objects::{FLUID, documents, engine_pair, fixture, named, with, yaml},
     process::Folder,
+    tools,
 };
 
-use super::{check, check_in};
+use super::{check, check_at, check_in};
 use crate::support::{Ran, assert_has, cases};
 
 const LOAD: &str = "apiVersion: data.fluid.io/v1alpha1\nkind: DataLoad\nmetadata: {name: a, namespace: b}\nspec:\n  dataset:\n    name: a\n";
@@ -157,6 +158,114 @@ fn a_diff_names_a_file_from_the_current_folder() {
     let file = fs::canonicalize(folder.write("in/a.yaml", LOAD)).unwrap();
     let ran = check_in(&folder, &[file.to_str().unwrap(), "--diff"]);
     assert_has(&ran.stdout, "--- a/in/a.yaml\n");
+}
+
+#[test]
+fn git_applies_the_diff_with_the_same_result_as_a_fix() {
+    if !tools::have(&["git"]) {
+        return;
+    }
+    let load = |name: &str| LOAD.replace("{name: a,", &format!("{{name: {name},"));
+    let utf16 = format!("\u{feff}{}", load("wide"));
+    let files = [
+        ("in/mark.yaml", "\u{feff}{apiVersion: data.fluid.io/v1alpha1, kind: Dataset,\n metadata: {name: a, lables: {}}}".into()),
+        ("in/with space.yaml", load("crlf").replace('\n', "\r\n").into_bytes()),
+        ("in/.linked/real", load("linked").into_bytes()),
+        ("in/wide.yaml", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("in/command.yaml", (load("command") + "# ##[error]\n").into_bytes()),
+    ];
+    for (working, path) in [("", "in"), ("other", "../in")] {
+        let [patched, fixed] = [(); 2].map(|()| {
+            let folder = Folder::default();
+            for (name, contents) in &files {
+                folder.write(name, contents);
+            }
+            folder.write("other/README", "");
+            symlink(".linked/real", folder.join("in/link.yaml")).unwrap();
+            tools::run(tools::command("git").arg("init").arg(folder.path()));
+            folder
+        });
+        check_at(&fixed, working, &[path, "--fix"]);
+        let ran = check_at(&patched, working, &[path, "--diff"]);
+        let patch = patched.write("patch", &ran.stdout);
+        tools::run(
+            tools::command("git")
+                .current_dir(patched.path())
+                .args(["apply", &patch]),
+        );
+        assert_eq!(
+            ran.stderr.contains("Apply this patch in"),
+            !working.is_empty()
+        );
+        for (index, (name, before)) in files.iter().enumerate() {
+            let [patched, fixed] =
+                [&patched, &fixed].map(|folder| fs::read(folder.join(name)).unwrap());
+            let is_left_out = ran
+                .stderr
+                .contains(&format!("{name}: left out of the patch"));
+            assert_eq!(is_left_out, index >= 3, "{name}");
+            assert!(
+                fixed != *before && patched == *if is_left_out { before } else { &fixed },
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_file_that_must_not_be_replaced_is_left_with_the_reason() {
+    let folder = Folder::default();
+    let files = ["read-only.yaml", "hard.yaml", ".git/config", "plain.yaml"];
+    let files = files.map(|name| {
+        let text = LOAD.replace("{name: a,", &format!("{{name: a{},", name.len()));
+        (folder.write(name, &text), text)
+    });
+    fs::set_permissions(&files[0].0, fs::Permissions::from_mode(0o444)).unwrap();
+    fs::hard_link(&files[1].0, folder.join("hard.txt")).unwrap();
+    symlink(".git/config", folder.join("git.yaml")).unwrap();
+    let ran = check_in(&folder, &[".", "--fix"]);
+    for reason in [
+        "read-only\n",
+        "a hard link",
+        "inside .git",
+        "Fixed 1 finding.",
+    ] {
+        assert_has(&ran.stdout, reason);
+    }
+    let is_changed = files.map(|(file, text)| fs::read_to_string(file).unwrap() != text);
+    assert_eq!(is_changed, [false, false, false, true]);
+}
+
+#[test]
+fn a_key_that_another_item_shares_is_not_renamed() {
+    let item = "- apiVersion: data.fluid.io/v1alpha1\n  kind: Dataset\n  metadata: {name: a}\n  spec: {&key Placement: Shared}\n";
+    let list = format!("kind: List\nitems:\n{item}- {{kind: ConfigMap, data: {{a: *key}}}}\n");
+    let (after, ran) = fixed(&list, &[]);
+    assert_eq!(after, list.as_bytes());
+    assert_has(&ran.stdout, "anchor or alias");
+}
+
+#[test]
+fn a_corrected_name_is_no_edit_but_a_new_value_is() {
+    for engine in 0..3 {
+        let [dataset, runtime] = engine_pair("a", engine);
+        let with_runtime = |spec: &str| documents(&[dataset.clone(), with(&runtime, spec)]);
+        let folder = Folder::default();
+        folder.write(
+            "old.yaml",
+            with_runtime("spec: {podMetaData: {labels: {a: b}}}"),
+        );
+        for (spec, is_edit) in [
+            ("spec: {podMetadata: {labels: {a: b}}}", false),
+            ("spec: {podMetaData: {labels: {a: c}}}", false),
+            ("spec: {}", false),
+            ("spec: {podMetadata: {labels: {a: c}}}", true),
+        ] {
+            folder.write("new.yaml", with_runtime(spec));
+            let ran = check_in(&folder, &["new.yaml", "--previous=old.yaml", "--strict"]);
+            assert_eq!(ran.code, i32::from(is_edit), "{spec}: {ran:?}");
+        }
+    }
 }
 
 #[test]

@@ -2,8 +2,13 @@
 
 mod adoption;
 mod applications;
+mod config;
 mod engines;
 mod fix;
+mod growth;
+mod overlays;
+mod placeholders;
+mod repository;
 mod stranger;
 
 use serde_json::{Value, json};
@@ -32,13 +37,32 @@ pub fn check(input: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
 }
 
 fn check_in(folder: &Folder, arguments: &[&str]) -> Ran {
-    Ran::of(
-        program()
-            .current_dir(folder.path())
-            .arg("check")
-            .args(arguments),
-        b"",
-    )
+    check_at(folder, "", arguments)
+}
+
+fn check_at(folder: &Folder, working: &str, arguments: &[&str]) -> Ran {
+    let mut check = program();
+    check.current_dir(folder.join(working)).arg("check");
+    Ran::of(check.args(arguments), b"")
+}
+
+/// A Dataset that is denied for its name.
+fn misnamed(name: &str) -> String {
+    format!("apiVersion: data.fluid.io/v1alpha1\nkind: Dataset\nmetadata:\n  name: 1{name}\n")
+}
+
+/// Each finding as `file:line rule`.
+fn places(ran: &Ran) -> Vec<String> {
+    let place = |found: &Value| {
+        let [file, rule] = ["file", "rule"].map(|key| found[key].as_str().unwrap());
+        format!("{}:{} {rule}", file.trim_start_matches("./"), found["line"])
+    };
+    ran.json()["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(place)
+        .collect()
 }
 
 pub fn case(name: &str) -> String {
@@ -268,6 +292,7 @@ fn a_file_as_people_save_it_gives_the_same_result() {
         ("indented", format!("  {}", clean.replace('\n', "\n  ").replace("\n  ---", "\n---")).into_bytes()),
         ("document ends", clean.replace("\n---\n", "\n...\n---\n").into_bytes()),
         ("odd scalars", format!("kind: ConfigMap\ndata: {{commit: 12e4567, a: .nan, 1: b, key: !!binary /w==}}\n---\n{clean}").into_bytes()),
+        ("comments with no space", clean.replace("}\n", "}# Note.\n").replace("\"\n", "\"#\n").into_bytes()),
         ("1.0", clean.replace("{replicas: 3}", "{replicas: 3.0}").into_bytes()),
         ( "many documents",
             format!("{}{clean}", other_kinds.repeat(1000)).into_bytes(),
@@ -308,32 +333,11 @@ fn a_leading_zero_is_octal_as_for_kubectl() {
 fn a_file_that_can_not_be_read_is_named_with_its_line() {
     let head =
         "---\n---\napiVersion: data.fluid.io/v1alpha1\nkind: CacheRuntime\nmetadata: {name: a}\n";
-    let list = "kind: List\nitems:\n- {}\n- apiVersion: v1\n  kind: Pod\n  metadata:\n    labels:\n      a: 1\n      fluid.io/managed-by: fluid\n";
-    let managed_by_fluid = "metadata: {labels: {fluid.io/managed-by: fluid}}";
     let bomb = (1..30).fold("a0: &a0 [x, x]\n".to_owned(), |text, i| {
         format!("{text}a{i}: &a{i} [*a{0}, *a{0}]\n", i - 1)
     });
     for (input, expected) in [
         (format!("{head}spec:\n  a: b\n c: d\n"), "<stdin>:8: "),
-        (
-            format!("{head}spec:\n  worker:\n    replicas: many\n"),
-            "<stdin>:8: spec.worker.replicas: invalid type",
-        ),
-        (
-            format!("{head}spec:\n  podMetadata:\n    labels:\n      a: b\n      c: true\n"),
-            "<stdin>:10: spec.podMetadata.labels.c: ",
-        ),
-        (list.into(), "<stdin>:8: metadata.labels.a: "),
-        (
-            format!("apiVersion: v1\nkind: Pod\nspec:\n  volumes: {{}}\n{managed_by_fluid}"),
-            "<stdin>:4: spec.volumes: invalid type: map, expected a sequence\n",
-        ),
-        (
-            format!(
-                "apiVersion: batch/v1\nkind: Job\nspec: {{template: {{spec: {{volumes: {{}}}}}}}}\n{managed_by_fluid}"
-            ),
-            "<stdin>:3: spec.template.spec.volumes: invalid type: map, expected a sequence\n",
-        ),
         (
             "apiVersion: admission.k8s.io/v1\nkind: AdmissionReview\nrequest: {}\n".into(),
             "missing field `uid`\n",
@@ -368,11 +372,6 @@ fn a_file_that_can_not_be_read_is_named_with_its_line() {
         ),
         (bomb, "YAML aliases expand the input"),
         (
-            head.replace("CacheRuntime", "AlluxioRuntime")
-                + "spec:\n  worker:\n    replicas: many\n",
-            "<stdin>:8: spec.worker.replicas: invalid type: string \"many\", expected a whole number\n",
-        ),
-        (
             format!("{head}spec:\n  runtimeClassName: {{{{ .Values.class }}}}\n"),
             "<stdin>:7: this looks like a Helm template",
         ),
@@ -392,6 +391,66 @@ fn a_file_that_can_not_be_read_is_named_with_its_line() {
         let ran = check(input, &[]);
         assert_eq!((ran.code, ran.stdout.as_str()), (2, ""), "{expected}");
         assert_has(&ran.stderr, expected);
+    }
+}
+
+#[test]
+fn a_wrong_type_is_a_denial_at_its_line_and_the_rest_is_still_checked() {
+    let head =
+        "---\n---\napiVersion: data.fluid.io/v1alpha1\nkind: CacheRuntime\nmetadata: {name: a}\n";
+    let list = "kind: List\nitems:\n- {}\n- apiVersion: v1\n  kind: Pod\n  metadata:\n    labels:\n      a: 1\n      fluid.io/managed-by: fluid\n";
+    let managed_by_fluid = "metadata: {labels: {fluid.io/managed-by: fluid}}";
+    for (input, expected) in [
+        (
+            format!("{head}spec:\n  worker:\n    replicas: many\n"),
+            &["8 spec.worker.replicas: invalid type: string \"many\", expected a whole number"][..],
+        ),
+        (
+            head.replace("CacheRuntime", "AlluxioRuntime")
+                + "spec:\n  worker:\n    replicas: many\n",
+            &["8 spec.worker.replicas: invalid type: string \"many\", expected a whole number"],
+        ),
+        (
+            format!("{head}spec:\n  podMetadata:\n    labels:\n      a.b/c: 1\n      d: true\n"),
+            &[
+                "9 spec.podMetadata.labels[\"a.b/c\"]: invalid type: integer `1`, expected a string, so Kubernetes refuses the object; put it in quotes",
+                "10 spec.podMetadata.labels.d: ",
+            ],
+        ),
+        (
+            head.replace("name: a", "name: 2024"),
+            &["5 metadata.name: "],
+        ),
+        (list.into(), &["8 metadata.labels.a: "]),
+        (
+            format!("apiVersion: v1\nkind: Pod\nspec:\n  volumes: {{}}\n{managed_by_fluid}"),
+            &["4 spec.volumes: invalid type: map, expected a sequence"],
+        ),
+        (
+            format!(
+                "apiVersion: batch/v1\nkind: Job\nspec: {{template: {{spec: {{volumes: {{}}}}}}}}\n{managed_by_fluid}"
+            ),
+            &["3 spec.template.spec.volumes: invalid type: map, expected a sequence"],
+        ),
+    ] {
+        let ran = check(format!("{input}\n---\n{}", misnamed("st")), &["-ojson"]);
+        let report = ran.json();
+        let findings = report["findings"].as_array().unwrap().iter();
+        let mistyped: Vec<_> = findings
+            .filter(|found| found["rule"] == "schema-invalid" && found["mode"] == "deny")
+            .map(|found| {
+                let [field, message] = ["field", "message"].map(|key| found[key].as_str().unwrap());
+                format!("{} {field}: {message}", found["line"])
+            })
+            .collect();
+        assert_eq!(mistyped.len(), expected.len(), "{mistyped:?} in {input}");
+        for (found, start) in mistyped.iter().zip(expected) {
+            assert!(found.starts_with(start), "{found}");
+        }
+        assert_eq!(
+            ran.rows("findings").pop().unwrap(),
+            "deny name-invalid Dataset 1st"
+        );
     }
 }
 
@@ -430,35 +489,9 @@ fn another_encoding_is_refused_by_name() {
 }
 
 #[test]
-fn what_helm_or_kustomize_must_render_first_is_refused() {
-    let folder = Folder::default();
-    folder.write("chart/Chart.yaml", "name: a");
-    folder.write(
-        "overlay/kustomization.yaml",
-        "resources: [../base]\npatches: [{path: ./patches/scale.yaml}]",
-    );
-    let patch = "apiVersion: data.fluid.io/v1alpha1\nkind: CacheRuntime\nmetadata: {name: a}\nspec: {worker: {replicas: 3}}";
-    folder.write("overlay/patches/scale.yaml", patch);
-    for (path, expected) in [
-        ("chart", "Render it first: helm template chart |"),
-        ("overlay", "Render it first: kustomize build overlay |"),
-        (
-            "overlay/patches/scale.yaml",
-            "Render it first: kustomize build overlay |",
-        ),
-    ] {
-        let ran = Ran::of(
-            program().current_dir(folder.path()).args(["check", path]),
-            b"",
-        );
-        assert_eq!(ran.code, 2, "{path}");
-        assert_has(&ran.stderr, expected);
-    }
-}
-
-#[test]
 fn aliases_are_limited_across_documents_and_files() {
-    let nested = (1..5).fold("a0: &a0 [x, x, x, x]\n".to_owned(), |text, i| {
+    let first = "apiVersion: data.fluid.io/v1alpha1\nkind: Other\na0: &a0 [x, x, x, x]\n";
+    let nested = (1..5).fold(first.to_owned(), |text, i| {
         format!(
             "{text}a{i}: &a{i} [{}]\n",
             format!("*a{},", i - 1).repeat(6)

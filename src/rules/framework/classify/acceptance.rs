@@ -21,13 +21,19 @@ impl<'a> Acceptance<'a> {
         let entries = annotation.split([',', '\n']);
         entries
             .filter(|entry| !entry.trim().is_empty())
-            .map(|entry| {
-                let (rule, field) = entry.split_once(':').unwrap_or((entry, ""));
-                Self {
-                    rule: rule.trim(),
-                    field: field.trim(),
-                }
-            })
+            .map(Self::parse)
+    }
+
+    pub fn parse(entry: &'a str) -> Self {
+        let (rule, field) = entry.split_once(':').unwrap_or((entry, ""));
+        Self {
+            rule: rule.trim(),
+            field: field.trim(),
+        }
+    }
+
+    pub fn field(&self) -> Path {
+        self.field.into()
     }
 }
 
@@ -44,7 +50,7 @@ impl<'a> AcceptedFields<'a> {
         for object in [cx.subject].into_iter().chain(&cx.partners) {
             let entries = Acceptance::all(object).take(Acceptance::MAX_ENTRIES);
             let of_rule = entries.filter(|entry| entry.rule == cx.rule.id);
-            fields.extend(of_rule.map(|entry| (object, entry.field.into())));
+            fields.extend(of_rule.map(|entry| (object, entry.field())));
         }
         Self {
             subject: cx.subject,

@@ -64,9 +64,8 @@ impl Classifier<'_> {
 
         // A crash stops every tenant, so one tenant can neither accept it nor opt out of its denial.
         let is_annotated = self.accepted.covers(&problem);
-        let is_accepted = (is_annotated || self.is_cause_accepted())
-            && !is_crash
-            && cx.policy().modes.chosen(rule) != Some(Mode::Deny);
+        let is_acceptable = !is_crash && cx.policy().modes.chosen(rule) != Some(Mode::Deny);
+        let is_accepted = is_acceptable && (is_annotated || self.is_cause_accepted());
         let is_enforced =
             mode == Mode::Deny && (is_crash || self.namespace == NamespaceMode::Enforce);
         let severity = match cx.stage {
@@ -97,6 +96,7 @@ impl Classifier<'_> {
             effect,
             problem,
             would_deny,
+            is_acceptable,
             left_out: 0,
         })
     }

@@ -1,0 +1,161 @@
+//! Reads the paths of a command line into manifests, and passes over the files that aren't any.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Error, Manifest, Placement,
+    files::{self, Filter, GivenPaths, Listing, real_path},
+    kustomize::{self, Kustomizations, is_kustomization},
+    scan::AliasAllowance,
+    source::SourceFile,
+    unpack::unpack,
+    unrendered::{self, Unrendered},
+};
+
+/// Reads the files of one run, which share a limit on how far their aliases expand.
+pub struct Reader {
+    placement: Placement,
+    allowance: AliasAllowance,
+}
+
+/// Manifests that are checked together. A blank manifest has no object, and only marks a place in a file.
+#[derive(Clone, Default)]
+pub struct Input {
+    pub manifests: Vec<Manifest>,
+    /// A blank manifest for each given path that was empty.
+    pub empty: Vec<Manifest>,
+    /// Each file that was passed over although it mentions Fluid's API, as a blank manifest at the mention.
+    pub unrendered: Vec<(Manifest, Unrendered)>,
+    /// How many files were passed over, including those.
+    pub passed_over: usize,
+}
+
+/// Each kustomization's build, by the index of the given path and the folder within that.
+pub type Builds = BTreeMap<(usize, PathBuf), Input>;
+
+impl Input {
+    /// Returns whether there were any.
+    fn extend(&mut self, manifests: Vec<Manifest>) -> bool {
+        let has_any = !manifests.is_empty();
+        self.manifests.extend(manifests);
+        has_any
+    }
+}
+
+impl Reader {
+    pub fn new(namespace: Option<&str>) -> Self {
+        Self {
+            placement: namespace.map_or(Placement::Assumed, |name| Placement::Given(name.into())),
+            allowance: AliasAllowance::default(),
+        }
+    }
+
+    pub fn read(&mut self, paths: &[PathBuf], filter: &Filter) -> Result<Input, Error> {
+        let listings = filter.list(paths)?;
+        let kustomizations = Kustomizations::around(listings.iter().flat_map(Listing::files));
+        self.read_listed(&listings, &kustomizations, HashSet::new())
+    }
+
+    /// Builds each outermost kustomization among the paths. Also returns the files that no build uses.
+    pub fn render(&mut self, paths: &[PathBuf], filter: &Filter) -> Result<(Input, Builds), Error> {
+        let listings = filter.list(paths)?;
+        let files = || listings.iter().flat_map(Listing::files);
+        let kustomizations = Kustomizations::around(files());
+        let mut outermost = kustomizations.outermost(files());
+        let rendered = kustomizations.used_by(outermost.iter());
+        let mut builds = BTreeMap::new();
+        for (index, listing) in listings.iter().enumerate() {
+            for file in listing.files().filter(|file| is_kustomization(file)) {
+                if outermost.remove(&real_path(files::folder_of(file))) {
+                    let place = file.strip_prefix(&listing.path).unwrap_or(file);
+                    builds.insert((index, files::folder_of(place).into()), self.build(file)?);
+                }
+            }
+        }
+        let rest = self.read_listed(&listings, &kustomizations, rendered)?;
+        Ok((rest, builds))
+    }
+
+    fn build(&mut self, kustomization: &Path) -> Result<Input, Error> {
+        let source = Arc::new(kustomize::build(kustomization, self.placement.clone())?);
+        let manifests = unpack(&source, &mut self.allowance)?;
+        Ok(Input {
+            empty: Vec::from_iter(manifests.is_empty().then(|| Manifest::blank(source))),
+            manifests,
+            ..Input::default()
+        })
+    }
+
+    /// `seen` has the real paths of the files to leave out. A file that several paths or links lead to is
+    /// read once.
+    fn read_listed(
+        &mut self,
+        listings: &[Listing],
+        kustomizations: &Kustomizations,
+        mut seen: HashSet<PathBuf>,
+    ) -> Result<Input, Error> {
+        let given = GivenPaths::of(listings);
+        let mut input = Input::default();
+        for listing @ Listing { path, .. } in listings {
+            input.passed_over += listing.passed_over;
+            // A repository may well have no manifests. It isn't the output of a render that failed.
+            let mut has_content = listing.passed_over > 0 || files::is_repository(path);
+            for file in listing.files() {
+                let real_path = real_path(file);
+                if !seen.insert(real_path.clone()) {
+                    has_content = true;
+                    continue;
+                }
+                let placement = kustomizations.placement(&real_path, &self.placement);
+                let source = SourceFile::read(file, placement, given.target(file, &real_path))?;
+                let unrendered = (kustomizations.that_patches_with(&real_path))
+                    .map(|folder| Unrendered::Patch(folder.into()))
+                    .or_else(|| unrendered::chart_of(file).map(Unrendered::Chart));
+                let is_used = self.add(Arc::new(source), unrendered, &mut input)?;
+                // An overlay's folder may hold only its kustomization, because its objects are elsewhere.
+                has_content |= is_used && (file == path || !is_kustomization(file));
+            }
+            if !has_content {
+                let source = SourceFile::empty(path);
+                input.empty.push(Manifest::blank(source.into()));
+            }
+        }
+        Ok(input)
+    }
+
+    /// Adds the file's objects, or passes over it. `unrendered` is what its place says of it. Returns false if
+    /// the file is empty.
+    fn add(
+        &mut self,
+        source: Arc<SourceFile>,
+        unrendered: Option<Unrendered>,
+        input: &mut Input,
+    ) -> Result<bool, Error> {
+        // A pipe is one render, so every part of it must be valid.
+        if source.is_stream() {
+            return Ok(input.extend(unpack(&source, &mut self.allowance)?));
+        }
+        let is_ytt = || unrendered::is_ytt(&source.text).then_some(Unrendered::Template);
+        let reason = match unrendered.or_else(is_ytt) {
+            Some(unrendered) => Ok(unrendered),
+            None => match unpack(&source, &mut self.allowance) {
+                Ok(manifests) if manifests.is_empty() && unrendered::is_list(&source.text) => {
+                    Ok(Unrendered::List)
+                }
+                Ok(manifests) => return Ok(input.extend(manifests)),
+                Err(error) if unrendered::is_template(&source, &error) => Ok(Unrendered::Template),
+                Err(error) => Err(error),
+            },
+        };
+        if let Some(offset) = unrendered::mention_of_fluid(&source.text) {
+            let mention = Manifest::blank(source).at(offset..offset);
+            input.unrendered.push((mention, reason?));
+        }
+        input.passed_over += 1;
+        Ok(true)
+    }
+}
