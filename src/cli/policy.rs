@@ -35,8 +35,8 @@ pub struct FluidArgs {
     pub(super) all_engines: Option<bool>,
 
     /// `sync` runs in the cluster, so an edit of podMetadata reaches running pods and needs no warning
-    #[arg(long, env = "FLUID_ADMISSION_WITH_SYNC")]
-    pub(super) with_sync: bool,
+    #[arg(long, value_name = "BOOL", env = "FLUID_ADMISSION_WITH_SYNC", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub(super) with_sync: Option<bool>,
 }
 
 /// The value of `--fluid-version`. `None` for `auto`.
@@ -61,7 +61,7 @@ impl FluidArgs {
                 self.fluid_version.and_then(|flag| flag.0),
             ),
             all_engines: self.all_engines,
-            has_sync: self.with_sync,
+            has_sync: self.with_sync == Some(true),
             ..Policy::default()
         }
     }

@@ -8,6 +8,10 @@ use std::{
 
 use ignore::{DirEntry, WalkBuilder};
 use parking_lot::Mutex;
+use rustix::{
+    fs::{Access, access},
+    io::Errno,
+};
 
 use super::{Error, Globs, kustomize::is_kustomization, obstacle::Obstacle};
 
@@ -32,6 +36,8 @@ pub struct Listing {
     files: Vec<PathBuf>,
     /// How many files were excluded although they were named, or are links to nothing.
     pub passed_over: usize,
+    /// The files and folders in it that the user may not read.
+    pub unreadable: Vec<PathBuf>,
 }
 
 /// A file that fixes may be written to.
@@ -87,6 +93,7 @@ impl Filter {
                 path: path.into(),
                 files: Vec::from_iter((!is_excluded).then(|| path.into())),
                 passed_over: is_excluded.into(),
+                unreadable: Vec::new(),
             });
         }
         let listing = self.walk(path, self.uses_gitignore)?;
@@ -103,22 +110,28 @@ impl Filter {
         let folders = Arc::new(Mutex::new(HashSet::from([real_path(folder)])));
         let is_wanted = move |entry: &DirEntry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !is_excluded(entry.path(), is_folder)
+            !is_hidden(entry.path())
+                && !is_excluded(entry.path(), is_folder)
                 && (!is_folder || folders.lock().insert(real_path(entry.path())))
         };
         let mut listing = Listing {
             path: folder.into(),
             files: Vec::new(),
             passed_over: 0,
+            unreadable: Vec::new(),
         };
         let mut walk = walker(folder, uses_gitignore);
         for entry in walk.follow_links(true).filter_entry(is_wanted).build() {
             match entry.map(DirEntry::into_path) {
-                Ok(file) if may_be_manifest(&file) && file.is_file() => listing.files.push(file),
-                Ok(_) => {}
+                Ok(file) if !may_be_manifest(&file) || !file.is_file() => {}
+                Ok(file) if is_forbidden(&file) => listing.unreadable.push(file),
+                Ok(file) => listing.files.push(file),
                 Err(error) => match failed_path(&error) {
                     Some(link) if link.is_symlink() && !link.exists() => {
                         listing.passed_over += usize::from(may_be_manifest(link));
+                    }
+                    Some(path) if path != folder && is_forbidden(path) => {
+                        listing.unreadable.push(path.into());
                     }
                     // The rest are a link to a folder above, and a pattern that git would skip too.
                     _ if error.io_error().is_none() => {}
@@ -149,18 +162,21 @@ impl Filter {
     }
 }
 
-/// A walk in the order of names. It skips hidden entries, because a mounted ConfigMap has each file a second
-/// time in a hidden folder. It reads no ignore file that isn't committed, so that every machine finds the same.
-pub fn walker(folder: &Path, uses_gitignore: bool) -> WalkBuilder {
+/// A walk in the order of names. It reads no ignore file that isn't committed, so that every machine finds the
+/// same.
+fn walker(folder: &Path, uses_gitignore: bool) -> WalkBuilder {
     let is_in_repository = repository_of(&real_path(folder)).is_some();
     let mut walk = WalkBuilder::new(folder);
     walk.standard_filters(false)
-        .hidden(true)
         .git_ignore(uses_gitignore)
         .parents(uses_gitignore && is_in_repository)
         .require_git(is_in_repository)
         .sort_by_file_name(Ord::cmp);
     walk
+}
+
+fn is_forbidden(path: &Path) -> bool {
+    access(path, Access::READ_OK) == Err(Errno::ACCESS)
 }
 
 fn failed_path(error: &ignore::Error) -> Option<&Path> {
@@ -173,9 +189,13 @@ fn failed_path(error: &ignore::Error) -> Option<&Path> {
 
 fn may_be_manifest(file: &Path) -> bool {
     let extension = file.extension().unwrap_or_default();
-    let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
     let has_extension = (EXTENSIONS.iter()).any(|known| extension.eq_ignore_ascii_case(known));
-    (has_extension || is_kustomization(file)) && !file.file_name().is_some_and(is_hidden)
+    (has_extension || is_kustomization(file)) && !is_hidden(file)
+}
+
+/// A mounted ConfigMap has each file a second time, in a hidden folder.
+fn is_hidden(path: &Path) -> bool {
+    (path.file_name()).is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 /// The path without links, which is the same however the file is reached.

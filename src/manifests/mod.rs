@@ -24,8 +24,8 @@ mod schema;
 mod source;
 mod split;
 mod store;
+mod unchecked;
 mod unpack;
-mod unrendered;
 
 use std::{fmt::Display, path::PathBuf};
 
@@ -56,11 +56,11 @@ pub struct Error {
     is_syntax: bool,
 }
 
-/// Reads files, folders and `-`, in the order given. Fails if one of Fluid's objects has yet to be rendered.
+/// Reads files, folders and `-`, in the order given. Fails if a file that may concern Fluid can't be read as it is.
 pub fn read(paths: &[PathBuf], default_namespace: &str) -> Result<Vec<Manifest>, Error> {
     let input = Reader::new(Some(default_namespace)).read(paths, &Filter::default())?;
-    match input.unrendered.first() {
-        Some((mention, what)) => Err(mention.error(format!("this is {what}; render it first"))),
+    match input.unchecked.first() {
+        Some((mention, what)) => Err(mention.error(what)),
         None => Ok(input.manifests),
     }
 }

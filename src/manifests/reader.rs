@@ -12,8 +12,8 @@ use super::{
     kustomize::{self, Kustomizations, is_kustomization},
     scan::AliasAllowance,
     source::SourceFile,
+    unchecked::{self, Unchecked},
     unpack::unpack,
-    unrendered::{self, Unrendered},
 };
 
 /// Reads the files of one run, which share a limit on how far their aliases expand.
@@ -28,8 +28,8 @@ pub struct Input {
     pub manifests: Vec<Manifest>,
     /// A blank manifest for each given path that was empty.
     pub empty: Vec<Manifest>,
-    /// Each file that was passed over although it mentions Fluid's API, as a blank manifest at the mention.
-    pub unrendered: Vec<(Manifest, Unrendered)>,
+    /// Each file that was passed over although it may concern Fluid, as a blank manifest at the line that shows that.
+    pub unchecked: Vec<(Manifest, Unchecked)>,
     /// How many files were passed over, including those.
     pub passed_over: usize,
 }
@@ -101,7 +101,11 @@ impl Reader {
         let given = GivenPaths::of(listings);
         let mut input = Input::default();
         for listing @ Listing { path, .. } in listings {
-            input.passed_over += listing.passed_over;
+            input.passed_over += listing.passed_over + listing.unreadable.len();
+            for unreadable in &listing.unreadable {
+                let blank = Manifest::blank(SourceFile::empty(unreadable).into());
+                input.unchecked.push((blank, Unchecked::Unreadable));
+            }
             // A repository may well have no manifests. It isn't the output of a render that failed.
             let mut has_content = listing.passed_over > 0 || files::is_repository(path);
             for file in listing.files() {
@@ -112,10 +116,10 @@ impl Reader {
                 }
                 let placement = kustomizations.placement(&real_path, &self.placement);
                 let source = SourceFile::read(file, placement, given.target(file, &real_path))?;
-                let unrendered = (kustomizations.that_patches_with(&real_path))
-                    .map(|folder| Unrendered::Patch(folder.into()))
-                    .or_else(|| unrendered::chart_of(file).map(Unrendered::Chart));
-                let is_used = self.add(Arc::new(source), unrendered, &mut input)?;
+                let unchecked = (kustomizations.that_patches_with(&real_path))
+                    .map(|folder| Unchecked::Patch(folder.into()))
+                    .or_else(|| unchecked::chart_of(file).map(Unchecked::Chart));
+                let is_used = self.add(Arc::new(source), unchecked, &mut input)?;
                 // An overlay's folder may hold only its kustomization, because its objects are elsewhere.
                 has_content |= is_used && (file == path || !is_kustomization(file));
             }
@@ -127,33 +131,33 @@ impl Reader {
         Ok(input)
     }
 
-    /// Adds the file's objects, or passes over it. `unrendered` is what its place says of it. Returns false if
+    /// Adds the file's objects, or passes over it. `unchecked` is what its place says of it. Returns false if
     /// the file is empty.
     fn add(
         &mut self,
         source: Arc<SourceFile>,
-        unrendered: Option<Unrendered>,
+        unchecked: Option<Unchecked>,
         input: &mut Input,
     ) -> Result<bool, Error> {
         // A pipe is one render, so every part of it must be valid.
         if source.is_stream() {
             return Ok(input.extend(unpack(&source, &mut self.allowance)?));
         }
-        let is_ytt = || unrendered::is_ytt(&source.text).then_some(Unrendered::Template);
-        let reason = match unrendered.or_else(is_ytt) {
-            Some(unrendered) => Ok(unrendered),
+        let is_ytt = || unchecked::is_ytt(&source.text).then_some(Unchecked::Template);
+        let reason = match unchecked.or_else(is_ytt) {
+            Some(unchecked) => Ok(unchecked),
             None => match unpack(&source, &mut self.allowance) {
-                Ok(manifests) if manifests.is_empty() && unrendered::is_list(&source.text) => {
-                    Ok(Unrendered::List)
+                Ok(manifests) if manifests.is_empty() && unchecked::is_list(&source.text) => {
+                    Ok(Unchecked::List)
                 }
                 Ok(manifests) => return Ok(input.extend(manifests)),
-                Err(error) if unrendered::is_template(&source, &error) => Ok(Unrendered::Template),
+                Err(error) if unchecked::is_template(&source, &error) => Ok(Unchecked::Template),
                 Err(error) => Err(error),
             },
         };
-        if let Some(offset) = unrendered::mention_of_fluid(&source.text) {
+        if let Some(offset) = unchecked::mention_of_fluid(&source.text) {
             let mention = Manifest::blank(source).at(offset..offset);
-            input.unrendered.push((mention, reason?));
+            input.unchecked.push((mention, reason?));
         }
         input.passed_over += 1;
         Ok(true)

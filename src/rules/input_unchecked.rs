@@ -45,10 +45,6 @@ const HELP: Help = Help {
     },
 };
 
-/// `what` says what kind of file it is.
-pub fn problem(what: impl Display, remedy: &str) -> Problem {
-    let message = format!(
-        "this file mentions Fluid's API, but wasn't checked because it is {what}; {remedy}"
-    );
-    Problem::new("", message).at_most(Effect::LosesSetting)
+pub fn problem(reason: impl Display) -> Problem {
+    Problem::new("", reason.to_string()).at_most(Effect::LosesSetting)
 }

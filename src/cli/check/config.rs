@@ -22,23 +22,24 @@ use crate::{
 
 const NAME: &str = ".fluid-admission.yaml";
 
+/// A key with nothing below it counts as absent.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Config {
-    exclude: Vec<String>,
+    exclude: Option<Vec<String>>,
     /// For each glob, entries as in the `accept` annotation.
-    accept: BTreeMap<String, Vec<String>>,
+    accept: Option<BTreeMap<String, Vec<String>>>,
     /// Each rule's mode.
-    rules: BTreeMap<String, String>,
-    base: Vec<PathBuf>,
-    crds: Vec<PathBuf>,
+    rules: Option<BTreeMap<String, String>>,
+    base: Option<Vec<PathBuf>>,
+    crds: Option<Vec<PathBuf>>,
     namespace: Option<String>,
     strict: Option<bool>,
-    quiet: bool,
+    quiet: Option<bool>,
     fluid_version: Option<String>,
     fluid_namespace: Option<String>,
     all_engines: Option<bool>,
-    with_sync: bool,
+    with_sync: Option<bool>,
 }
 
 /// The settings that no flag has.
@@ -96,13 +97,14 @@ impl Config {
             str::parse,
         )?;
         fluid.all_engines = fluid.all_engines.or(self.all_engines);
-        fluid.with_sync |= self.with_sync;
+        fluid.with_sync = fluid.with_sync.or(self.with_sync);
         args.strict = args.strict.or(self.strict);
-        args.quiet |= self.quiet;
+        args.quiet = args.quiet.or(self.quiet);
 
         let rules = self
             .rules
             .iter()
+            .flatten()
             .map(|(id, mode)| format!("{id}={mode}").parse());
         let rules: Vec<ModeFlag> =
             (rules.collect::<Result<_, _>>()).map_err(|error| anyhow!("rules: {error}"))?;
@@ -115,7 +117,7 @@ impl Config {
             ("crds", self.crds, &mut args.crds),
         ] {
             if flag.is_empty() {
-                let paths = paths.iter().map(|path| inside(folder, path));
+                let paths = paths.iter().flatten().map(|path| inside(folder, path));
                 *flag = paths.collect::<Result<_, _>>().context(key)?;
             }
         }
@@ -123,9 +125,12 @@ impl Config {
         let accept = self
             .accept
             .into_iter()
+            .flatten()
             .map(|(glob, entries)| accepted_path(folder, glob, entries));
         Ok(PathSettings {
-            exclude: Some(Globs::new(folder, &self.exclude).context("exclude")?),
+            exclude: Some(
+                Globs::new(folder, &self.exclude.unwrap_or_default()).context("exclude")?,
+            ),
             accept: accept.collect::<Result<_, _>>().context("accept")?,
         })
     }

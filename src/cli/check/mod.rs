@@ -16,7 +16,7 @@ use crate::{
         report::{self, Report},
     },
     fluid::version::FluidVersion,
-    manifests::{Builds, Filter, Globs, Input, Reader, Schemas},
+    manifests::{Builds, Filter, Globs, Input, Manifest, Reader, Schemas},
     rules::{ModeFlag, Severity},
 };
 
@@ -109,8 +109,8 @@ pub struct Args {
     strict: Option<bool>,
 
     /// Print only the findings, not what each pod will get
-    #[arg(short, long, overrides_with = "quiet")]
-    quiet: bool,
+    #[arg(short, long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", overrides_with = "quiet")]
+    quiet: Option<bool>,
 
     /// How to print the result
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -184,31 +184,41 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let base = reader.read(&args.base, &Filter::default())?;
     input.passed_over += base.passed_over;
     filter.earlier_than.clone_from(&args.paths);
-    let (previous, mut previous_builds) = args.read(&mut reader, &args.previous, &filter)?;
+    let (previous, previous_builds) = args.read(&mut reader, &args.previous, &filter)?;
 
     let is_strict = args.strict == Some(true);
     let policy = args.fluid.policy(args.rules);
-    let check_after = |previous: Input| {
+    let check_after = |applied: &[Manifest], previous: &[Manifest]| {
         let mut check = CheckRun {
-            previous: previous.manifests.len(),
-            base: [&base.manifests[..], &previous.manifests].concat(),
+            previous: previous.len(),
+            base: [&base.manifests, applied, previous].concat(),
             has_base: !args.base.is_empty() || !args.previous.is_empty(),
             schemas: schemas.as_ref(),
             accepted_paths: &settings.accept,
             policy: policy.clone(),
             upgrade_to: args.upgrade_to,
-            has_previews: !args.quiet
+            has_previews: args.quiet != Some(true)
                 && matches!(args.output, CheckFormat::Text | CheckFormat::Json),
         };
         find_fluid(&check.base, &mut check.policy.fluid);
         check
     };
+    // A build that is new may be one that has gone, under another name. So it is compared with all of those.
+    let gone = previous_builds
+        .iter()
+        .filter(|(place, _)| !builds.contains_key(place));
+    let gone: Vec<_> = gone
+        .flat_map(|(_, build)| build.manifests.clone())
+        .collect();
     // The builds come first, so that an error in one leaves the files as they are.
-    let built = builds.iter().map(|(place, build)| {
-        check_after(previous_builds.remove(place).unwrap_or_default()).run(build)
-    });
+    let built = builds
+        .iter()
+        .map(|(place, build)| match previous_builds.get(place) {
+            Some(previous) => check_after(&[], &previous.manifests).run(build),
+            None => check_after(&gone, &[]).run(build),
+        });
     let built = built.collect::<anyhow::Result<Vec<_>>>()?;
-    let check = check_after(previous);
+    let check = check_after(&[], &previous.manifests);
     let mut checked = if args.fix {
         let (remaining, drafts) = check.fix(&input)?;
         drafts.save()?;

@@ -122,11 +122,11 @@ impl CheckRun<'_> {
     fn findings_about_files(&self, input: &Input) -> Vec<LocatedFinding> {
         let empty =
             (input.empty.iter()).map(|blank| (blank, &input_empty::RULE, input_empty::problem()));
-        let unrendered = input.unrendered.iter().map(|(mention, what)| {
-            let problem = input_unchecked::problem(what, &what.remedy());
+        let unchecked = input.unchecked.iter().map(|(mention, what)| {
+            let problem = input_unchecked::problem(what);
             (mention, &input_unchecked::RULE, problem)
         });
-        let findings = unrendered.chain(empty).flat_map(|(blank, rule, problem)| {
+        let findings = unchecked.chain(empty).flat_map(|(blank, rule, problem)| {
             let findings = staged::classify(rule, &self.policy, blank, vec![problem]);
             let mut findings = LocatedFinding::all(usize::MAX, blank, findings);
             located::locate(&mut findings);

@@ -3,13 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
 
-use crate::manifests::read_settings;
+use crate::{
+    k8s::{decode, json},
+    manifests::read_settings,
+};
 
 pub const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default)]
 pub struct Kustomization {
     pub kind: String,
     pub namespace: String,
@@ -17,7 +21,9 @@ pub struct Kustomization {
     pub bases: Vec<PathBuf>,
     pub components: Vec<PathBuf>,
     patches: Vec<PatchEntry>,
+    #[serde(rename = "patchesjson6902")]
     patches_json6902: Vec<PatchEntry>,
+    #[serde(rename = "patchesstrategicmerge")]
     patches_strategic_merge: Vec<String>,
     pub transformers: Vec<IgnoredAny>,
     replacements: Vec<IgnoredAny>,
@@ -50,13 +56,26 @@ pub struct Patch {
 pub struct Selector {
     /// A regular expression.
     pub kind: String,
+    #[serde(rename = "labelselector")]
+    pub labels: String,
+    #[serde(rename = "annotationselector")]
+    pub annotations: String,
 }
 
 impl Kustomization {
     /// `None` if the folder has none that can be read.
     pub fn read(folder: &Path) -> Option<Self> {
         let file = (NAMES.iter().map(|name| folder.join(name))).find(|file| file.is_file())?;
-        read_settings(&file).ok()
+        let mut json: Value = read_settings(&file).ok()?;
+        // kustomize takes a key in any case, and one with nothing below it.
+        decode::prune_nulls(&mut json);
+        json::walk_mut(&mut json, &mut |value| {
+            if let Value::Object(fields) = value {
+                let written = std::mem::take(fields).into_iter();
+                fields.extend(written.map(|(name, value)| (name.to_lowercase(), value)));
+            }
+        });
+        Self::deserialize(json).ok()
     }
 
     pub fn patches(&self) -> impl Iterator<Item = Patch> {

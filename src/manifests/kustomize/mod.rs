@@ -33,7 +33,7 @@ pub struct Kustomizations {
     namespaces: HashMap<PathBuf, BuildNamespace>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum BuildNamespace {
     Unset,
     Set(String),

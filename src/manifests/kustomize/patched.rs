@@ -7,7 +7,10 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Folder, file::Patch};
+use super::{
+    Folder,
+    file::{Patch, Selector},
+};
 use crate::manifests::{
     Placement, obstacle::Obstacle, scan::AliasAllowance, source::SourceFile, split,
 };
@@ -21,15 +24,13 @@ const DEPTH: usize = 2;
 pub struct PatchedFields(HashMap<String, HashSet<Vec<String>>>);
 
 impl PatchedFields {
-    pub fn of(path: &Path, folder: &Folder) -> Self {
-        let mut patched = Self::default();
+    pub fn add_folder(&mut self, path: &Path, folder: &Folder) {
+        let mut patches = folder.kustomization.patches();
         if folder.kustomization.has_custom_transforms()
-            || !(folder.kustomization.patches())
-                .all(|patch| patched.add_patch(path, &patch).is_some())
+            || !patches.all(|patch| self.add_patch(path, &patch).is_some())
         {
-            patched.add("", []);
+            self.add("", []);
         }
-        patched
     }
 
     /// Whether a patch may touch the field with these names, in an object of this kind.
@@ -67,7 +68,18 @@ impl PatchedFields {
                 None => document.get("kind").and_then(Value::as_str),
             };
             let literal = kind.filter(|kind| kind.bytes().all(|b| b.is_ascii_alphanumeric()));
-            self.add_document(literal.unwrap_or_default(), &document);
+            let kind = literal.unwrap_or_default();
+            self.add_document(kind, &document);
+            let Selector {
+                labels,
+                annotations,
+                ..
+            } = patch.target.clone().unwrap_or_default();
+            for (section, selector) in [("labels", labels), ("annotations", annotations)] {
+                if !selector.is_empty() {
+                    self.add(kind, ["metadata", section]);
+                }
+            }
             Ok(())
         })
         .ok()

@@ -15,7 +15,7 @@ fn the_nearest_file_sets_the_flags_that_were_not_given() {
     folder.write("team/a.yaml", misnamed("st"));
     folder.write(
         CONFIG,
-        "\u{feff}strict: true\r\nrules: {name-invalid: warn}\r\n",
+        "\u{feff}strict: true\r\nexclude:\r\nrules: {name-invalid: warn}\r\n",
     );
     folder.write("off.txt", "rules:\n  name-invalid: off");
     for (flags, code, counts) in [

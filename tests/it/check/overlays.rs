@@ -139,6 +139,11 @@ fn a_build_is_compared_with_the_same_overlays_previous_build() {
     }
     let ran = render(&folder, &["new", "--previous=old", "-ojson"]);
     assert_eq!(places(&ran), ["new/stg/kustomization.yaml:1 edit-ignored"]);
+    fs::rename(folder.join("old/stg"), folder.join("old/staging")).unwrap();
+    assert_eq!(
+        places(&render(&folder, &["new", "--previous=old", "-ojson"])),
+        places(&ran)
+    );
 }
 
 #[test]
@@ -210,6 +215,12 @@ fn a_fix_in_a_base_is_made_only_if_no_overlay_touches_it() {
         (
             true,
             "base",
+            "Namespace: other\npatches:".into(),
+            Some("another namespace"),
+        ),
+        (
+            true,
+            "base",
             "replacements: [{path: a.yaml}]".into(),
             Some("may patch"),
         ),
@@ -230,7 +241,7 @@ fn a_fix_in_a_base_is_made_only_if_no_overlay_touches_it() {
             "{namespace: vision, resources: [all.yaml]}",
         );
         folder.write(
-            "stg/kustomization.yaml",
+            ".stg/kustomization.yaml",
             format!("resources: [../base]\n{overlay}"),
         );
         if is_repository {
@@ -243,6 +254,28 @@ fn a_fix_in_a_base_is_made_only_if_no_overlay_touches_it() {
             reason.unwrap_or("0 denials, 0 warnings. Fixed 2 findings"),
         );
     }
+}
+
+#[test]
+fn a_label_that_a_patch_selects_by_is_not_fixed() {
+    let folder = Folder::default();
+    let pod = with(
+        &named("v1", "Pod", "a", "b"),
+        "{metadata: {labels: {serverless.fluid.io/inject: 'True'}}, spec: {containers: []}}",
+    );
+    folder.write("base/pod.json", pod.to_string());
+    folder.write("base/kustomization.yaml", "resources: [pod.json]");
+    assert_has(&check_in(&folder, &["."]).stdout, "--fix will");
+    let patch =
+        "{target: {labelSelector: a=b}, patch: '- {op: add, path: /spec/hostname, value: a}'}";
+    folder.write(
+        "stg/kustomization.yaml",
+        format!("{{resources: [../base], patches: [{patch}]}}"),
+    );
+    assert_has(
+        &check_in(&folder, &[".", "--fix"]).stdout,
+        "Fixed 0 findings",
+    );
 }
 
 /// Each is the index of an object of the base, and a mistake in it that has a fix.

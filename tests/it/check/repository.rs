@@ -1,6 +1,13 @@
 //! `check .` among files that aren't manifests.
 
-use std::os::unix::fs::symlink;
+use std::{
+    fs::{Permissions, set_permissions},
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt, symlink},
+        process::CommandExt,
+    },
+    process::Command,
+};
 
 use serde_json::json;
 use testbed::{
@@ -9,7 +16,7 @@ use testbed::{
 };
 
 use super::{check_at, check_in, misnamed, places};
-use crate::support::assert_has;
+use crate::support::{Ran, assert_has, binary};
 
 const OTHER_FILES: [(&str, &[u8]); 13] = [
     ("chart/Chart.yaml", b"name: web"),
@@ -18,7 +25,7 @@ const OTHER_FILES: [(&str, &[u8]); 13] = [
     ("secret.yaml", b"data:\n  key: {{key}}"),
     (
         "broken.yaml",
-        b"# Like data.fluid.io/v1alpha1.\na: b\n c: d",
+        b"# data.fluid.io/v1\na: b # data.fluid.io/v1\n c: d",
     ),
     ("role.yaml", b"apiGroups: [data.fluid.io]\n\tverbs: {"),
     ("tsconfig.json", b"{\n// A note.\n\"a\": 1,}"),
@@ -54,7 +61,7 @@ fn files_without_fluid_are_passed_over_whether_found_or_named() {
         );
         assert_has(&ran.stdout, &format!("{passed_over} files passed over"));
     }
-    folder.write("z.yaml", misnamed("st"));
+    folder.write("z.yaml", misnamed("st") + "---\ntext: |\n  a: #@ b\n");
     assert_eq!(
         places(&check_in(&folder, &[".", "-ojson"])),
         ["z.yaml:4 name-invalid"]
@@ -69,6 +76,7 @@ fn a_broken_file_stops_the_run_if_it_may_hold_one_of_fluids_objects() {
         format!("{dataset}   a: b").into_bytes(),
         format!("{dataset}  labels: {{a: '{{{{ b }}}}'}}\n   c: d").into_bytes(),
         [dataset.as_bytes(), b"# caf\xe9"].concat(),
+        format!("{dataset}   a: s3://${{BUCKET}}").into_bytes(),
         without_mark,
         b"kind: AlluxioRuntime\n a: b".into(),
     ] {
@@ -122,6 +130,50 @@ fn what_must_be_rendered_first_gets_a_warning_that_says_how() {
     assert_eq!(all.json()["filesPassedOver"], 6);
     let inside = check_at(&folder, "my chart/templates", &["a.yaml"]);
     assert_has(&inside.stdout, "a Helm chart's template");
+}
+
+#[test]
+fn what_may_not_be_read_or_written_costs_the_other_files_nothing() {
+    let folder = Folder::default();
+    let misspelt = |name| misnamed(name).replace(" 1", " ") + "spec: {Placement: Shared}\n";
+    let set_mode = |name: &str, mode| {
+        set_permissions(folder.join(name), Permissions::from_mode(mode)).unwrap()
+    };
+    for (name, mode) in [("a", 0o777), ("b", 0o555), ("c", 0o000)] {
+        let file = format!("{name}/{name}.yaml");
+        folder.write(&file, misspelt(name));
+        set_mode(&file, 0o666);
+        set_mode(name, mode);
+    }
+    folder.write("d.yaml", "");
+    set_mode("d.yaml", 0o000);
+    set_mode("", 0o755);
+    // The modes don't bind root, and its folders may hide the program from another user.
+    let copy = folder.join("program");
+    testbed::tools::run(Command::new("cp").arg(binary()).arg(&copy));
+    let mut check = Command::new(copy);
+    if folder.path().metadata().unwrap().uid() == 0 {
+        check.uid(65534);
+    }
+    let ran = Ran::of(
+        check
+            .current_dir(folder.path())
+            .args(["check", ".", "--fix", "-ojson"]),
+        b"",
+    );
+    assert_eq!(
+        places(&ran),
+        [
+            "b/b.yaml:5 name-misspelt",
+            "c:1 input-unchecked",
+            "d.yaml:1 input-unchecked"
+        ]
+    );
+    assert_eq!(ran.json()["fixed"], 1);
+    assert_has(&ran.stdout, "its folder is read-only");
+    for name in ["b", "c"] {
+        set_mode(name, 0o755);
+    }
 }
 
 #[test]

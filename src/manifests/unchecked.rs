@@ -1,15 +1,15 @@
-//! Recognises the files that another tool must turn into manifests, and tells whether they concern Fluid.
+//! Recognises the files that can't be checked as they are, and tells whether they concern Fluid.
 
 use std::{
     fmt,
     path::{Path, PathBuf},
 };
 
-use super::{Error, has_placeholder, source::SourceFile};
+use super::{Error, source::SourceFile};
 use crate::fluid::{GROUP, Kind};
 
 #[derive(Clone)]
-pub enum Unrendered {
+pub enum Unchecked {
     /// A template of the Helm chart in this folder.
     Chart(PathBuf),
     /// A patch of the kustomization in this folder. It looks like an object with most of its fields missing,
@@ -19,32 +19,42 @@ pub enum Unrendered {
     Template,
     /// A list in place of an object, such as an Ansible playbook.
     List,
+    /// A file or folder that the user may not read.
+    Unreadable,
 }
 
-impl Unrendered {
-    /// How to check what the file turns into.
-    pub fn remedy(&self) -> String {
-        const CHECK: &str = "| fluid-admission check -";
-        match self {
-            Self::Chart(chart) => format!("run helm template {} {CHECK}", argument(chart)),
-            Self::Patch(overlay) => format!(
-                "pass --render, or run kustomize build {} {CHECK}",
-                argument(overlay)
-            ),
-            Self::List => "pipe its objects to fluid-admission check -".into(),
-            Self::Template => "render it, and pipe the result to fluid-admission check -".into(),
-        }
-    }
-}
-
-impl fmt::Display for Unrendered {
+/// Says why the file wasn't checked, and what to do.
+impl fmt::Display for Unchecked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Chart(_) => "a Helm chart's template",
-            Self::Patch(_) => "a kustomize patch",
-            Self::Template => "a template",
-            Self::List => "a plain list, not a manifest",
-        })
+        const CHECK: &str = "fluid-admission check -";
+        let (what, remedy) = match self {
+            Self::Chart(chart) => (
+                "a Helm chart's template",
+                format!("run helm template {} | {CHECK}", argument(chart)),
+            ),
+            Self::Patch(overlay) => (
+                "a kustomize patch",
+                format!(
+                    "pass --render, or run kustomize build {} | {CHECK}",
+                    argument(overlay)
+                ),
+            ),
+            Self::Template => (
+                "a template",
+                format!("render it, and pipe the result to {CHECK}"),
+            ),
+            Self::List => (
+                "a plain list, not a manifest",
+                format!("pipe its objects to {CHECK}"),
+            ),
+            Self::Unreadable => {
+                return f.write_str("you may not read this, so it wasn't checked; if it has no manifests, exclude it");
+            }
+        };
+        write!(
+            f,
+            "this file mentions Fluid's API, but wasn't checked because it is {what}; {remedy}"
+        )
     }
 }
 
@@ -77,7 +87,10 @@ pub fn is_list(text: &str) -> bool {
 /// ytt's templates are valid YAML, because their expressions are comments.
 pub fn is_ytt(text: &str) -> bool {
     let is_expression = |line: &str| line.starts_with("#@ ") || line.contains(": #@ ");
-    text.contains("#@ ") && text.lines().any(is_expression)
+    // After the start of a block of text, such a line may be part of that text.
+    let starts_block = |line: &str| line.trim_end_matches(['-', '+']).ends_with(['|', '>']);
+    let mut lines = text.lines().take_while(|line| !starts_block(line));
+    text.contains("#@ ") && lines.any(is_expression)
 }
 
 /// Whether a template's syntax is why the file couldn't be parsed. A placeholder elsewhere may be valid
@@ -88,16 +101,23 @@ pub fn is_template(source: &SourceFile, error: &Error) -> bool {
         let starts = ["{{", "{%", "{#", "<%", "%{", "${"];
         (starts.iter()).any(|start| line.trim_start().starts_with(start))
     };
-    error.is_syntax && (lines().last().is_some_and(has_placeholder) || lines().any(is_directive))
+    // `${NAME}` is valid YAML, except between brackets.
+    let has_expression = |line: &str| {
+        let before_variable = line.split_once("${").unwrap_or_default().0;
+        ["{{", "{%", "<%"].iter().any(|start| line.contains(start))
+            || before_variable.contains(['{', '['])
+    };
+    error.is_syntax && (lines().last().is_some_and(has_expression) || lines().any(is_directive))
 }
 
 /// The offset of the first line that names Fluid's API version, or a kind that only Fluid has.
 pub fn mention_of_fluid(text: &str) -> Option<usize> {
     let version = format!("{GROUP}/v");
     let is_mention = |line: &str| {
+        let line = line.split(" #").next().unwrap_or_default();
         let kind = line.trim_start_matches([' ', '-']).strip_prefix("kind:");
         let kind = kind.and_then(|kind| Kind::of(GROUP, kind.trim()));
-        line.contains(&version) && !line.trim_start().starts_with('#')
+        line.contains(&version) && !line.starts_with('#')
             || kind.is_some_and(|kind| kind != Kind::Dataset)
     };
     let mut offset = 0;
