@@ -48,10 +48,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # For the label admission.fluid.io/mode.
+  # For their admission.fluid.io/ labels and annotations.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get]
+    verbs: [get, list, watch]
   # To see whether a cron operation has a Job before its first run.
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}
@@ -72,6 +72,29 @@ rules:
     resources: [validatingwebhookconfigurations]
     resourceNames: [fluid-admission]
     verbs: [get, list, watch, patch]
+---
+# Bind this in a namespace, so that its team can run `audit` and `explain` there. See docs/audit.md.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fluid-admission-reader
+  labels:
+    app.kubernetes.io/name: fluid-admission
+    app.kubernetes.io/component: reader
+rules:
+  - apiGroups: [data.fluid.io]
+    resources: [alluxioruntimes, cacheruntimeclasses, cacheruntimes, databackups, dataloads, datamigrates, dataprocesses, datasets, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, thinruntimeprofiles, thinruntimes, vineyardruntimes]
+    verbs: [get, list]
+  - {apiGroups: [""], resources: [nodes, persistentvolumeclaims, persistentvolumes, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get, list]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list]}
+  - {apiGroups: [workload.fluid.io], resources: [advancedstatefulsets], verbs: [list]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations], verbs: [get, list]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -581,6 +604,47 @@ webhooks:
         expression: >-
           object.?status.?operationRef.?DataMigrate.orValue('').size() >
           oldObject.?status.?operationRef.?DataMigrate.orValue('').size()
+  # Fluid takes a source from here while a ThinRuntime has no Dataset, so a tenant could name a private one.
+  - name: sources.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    objectSelector: {}
+    rules:
+      - {operations: [UPDATE], apiGroups: [data.fluid.io], apiVersions: [v1alpha1], resources: [thinruntimes/status], scope: Namespaced}
+    matchConditions:
+      - name: names-a-source
+        expression: >-
+          !request.userInfo.username.matches('^system:serviceaccount:fluid-system:(alluxioruntime-controller|cacheruntime-controller|dataset-controller|efcruntime-controller|goosefsruntime-controller|jindoruntime-controller|juicefsruntime-controller|thinruntime-controller|vineyardruntime-controller)$') &&
+          object.?status.?mounts != oldObject.?status.?mounts &&
+          object.?status.?mounts.orValue([]).exists(mount, mount.?mountPoint.orValue('').startsWith('dataset://'))
+  # Only for warnings: a Namespace is never denied, and never waits for the webhook.
+  - name: namespaces.admission.fluid.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: fluid-admission, namespace: "fluid-admission", port: 8443, path: /validate}
+    namespaceSelector:
+      matchExpressions:
+        - {key: admission.fluid.io/skip, operator: NotIn, values: ["true"]}
+    objectSelector: {}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
+    matchConditions:
+      - name: sets-an-annotation
+        expression: >-
+          object.metadata.?annotations.orValue({}).exists(key, key.startsWith('admission.fluid.io/') &&
+            (request.operation == 'CREATE' || object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))
 ---
 # A write holds its seat in the API server while it waits for its review. If the webhook's reads
 # shared a priority level with other ServiceAccounts, their burst would leave it no seat to read with.
@@ -601,7 +665,7 @@ spec:
           serviceAccount: {name: fluid-admission, namespace: "fluid-admission"}
       resourceRules:
         - {verbs: [get, list, watch], apiGroups: [data.fluid.io], resources: ["*"], clusterScope: true, namespaces: ["*"]}
-        - {verbs: [get, list], apiGroups: ["", batch], resources: [namespaces, pods, cronjobs, jobs], clusterScope: true, namespaces: ["*"]}
+        - {verbs: [get, list, watch], apiGroups: ["", batch], resources: [namespaces, pods, cronjobs, jobs], clusterScope: true, namespaces: ["*"]}
 ---
 # The right to patch a webhook configuration is the right to intercept any write in the cluster.
 apiVersion: admissionregistration.k8s.io/v1

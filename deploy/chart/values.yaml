@@ -142,3 +142,12 @@ audit:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 256Mi}
+
+# Runs `audit -A --every` with a read-only account, for metrics of what is wrong now. See docs/audit.md.
+monitor:
+  enabled: false
+  # The pause between audits.
+  interval: 5m
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 256Mi}

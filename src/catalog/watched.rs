@@ -48,10 +48,15 @@ impl WatchedCluster {
         })
     }
 
+    /// Namespaces are watched for the defaults that they give to pods.
+    pub fn kinds() -> impl Iterator<Item = Kind> {
+        Kind::fluid().chain([Kind::Namespace])
+    }
+
     /// Whether the first list of every kind has finished or failed.
     pub fn has_started(&self) -> bool {
         let cache = self.cache.read();
-        Kind::fluid().all(|kind| cache.health(kind).is_some())
+        Self::kinds().all(|kind| cache.health(kind).is_some())
     }
 
     /// Notes that the creation of an object has been admitted. This also shows that its CRD is installed,
@@ -71,7 +76,7 @@ impl WatchedCluster {
         // Pods are patched from these kinds, so a dead watch of one must be noticed sooner.
         let feeds_patches = matches!(
             kind,
-            Kind::CacheRuntime | Kind::CacheRuntimeClass | Kind::Dataset
+            Kind::CacheRuntime | Kind::CacheRuntimeClass | Kind::Dataset | Kind::Namespace
         );
         let never = Notify::new();
         let watch = Watch {
@@ -132,7 +137,7 @@ impl WatchedCluster {
 }
 
 impl ReflectorStore for WatchedCluster {
-    /// `None` for an object that can't be read at all.
+    /// `None` for an object that can't be read at all, or isn't needed.
     type Item = Option<Object>;
 
     fn memory_usage(&self) -> &Mutex<MemoryUsage> {
@@ -144,14 +149,17 @@ impl ReflectorStore for WatchedCluster {
         if is_limited && json.len() > MAX_JSON_BYTES {
             return None;
         }
-        let object = Object::parse_lenient(kind, json).ok();
+        // A Namespace without defaults needn't be kept. Whatever else a rule wants of one, it reads live.
+        let is_needed =
+            |object: &Object| kind != Kind::Namespace || object.metadata().annotations.has_ours();
+        let object = Object::parse_lenient(kind, json).ok().filter(is_needed);
         let bytes = object.as_ref().map_or(0, Index::bytes_for);
         (!is_limited || bytes <= MAX_OBJECT_BYTES).then_some((object, bytes))
     }
 
     fn put(&self, feed: Feed, key: &Key, object: Option<Object>) {
         let Some(object) = object else {
-            // The new version can't be parsed, and the cached version is now stale.
+            // The cached version is now stale.
             return self.remove(feed, key);
         };
         if self.cache.write().put(&object) {

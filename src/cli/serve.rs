@@ -13,7 +13,7 @@ use super::{
 use crate::{
     catalog::{Discovery, WatchedCluster},
     cluster::Api,
-    fluid::{Key, Kind, observed::REGISTRATION_NAME},
+    fluid::{Key, observed::REGISTRATION_NAME},
     manifests,
     review::{
         events::Recorder,
@@ -179,7 +179,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             .context("to serve from files instead, pass --objects")?;
         args.tls.start(&api, &certificate, &metrics, &mut tasks)?;
         let watched = WatchedCluster::new(&api, cache_bytes, Arc::clone(&metrics));
-        for kind in Kind::fluid() {
+        for kind in WatchedCluster::kinds() {
             tasks.spawn(
                 format!("the watch of {}", kind.plural()),
                 Arc::clone(&watched).follow(kind),

@@ -101,10 +101,14 @@ async fn try_refresh(api: &Api, key: &Key, skip_key: SkipKey<'_>) -> Result<Opti
     };
     // Read the sources after the pod. An older copy could undo values that the pod has just been given.
     let mut store = Index::default();
-    for kind in kinds.into_iter().flatten() {
-        let text = api.get_text(kind, &target.source).await?;
+    let sources = kinds
+        .into_iter()
+        .flatten()
+        .map(|kind| (kind, target.source.clone()));
+    for (kind, key) in sources.chain([(Kind::Namespace, Key::cluster_scoped(&key.namespace))]) {
+        let text = api.get_text(kind, &key).await?;
         let slim = text.and_then(|text| SlimObject::of(kind, &text));
-        if let Some(SlimObject::Source(object)) = slim {
+        if let Some(SlimObject::Source(object) | SlimObject::Namespace(Some(object))) = slim {
             store.insert(object);
         }
     }

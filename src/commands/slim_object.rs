@@ -33,7 +33,8 @@ const SOURCE_FIELDS: &[&str] = &[
 ];
 
 pub enum SlimObject {
-    Namespace,
+    /// The Namespace itself is kept only if it may have defaults.
+    Namespace(Option<Object>),
     /// The pod's metadata, as JSON.
     Pod(String),
     /// A runtime or a reference Dataset, from which pods get their labels and annotations.
@@ -44,24 +45,30 @@ impl SlimObject {
     /// `None` if the object can't be parsed, or is a Dataset that can't be a reference.
     pub fn of(kind: Kind, json: &str) -> Option<Self> {
         match kind {
-            Kind::Namespace => Some(Self::Namespace),
+            Kind::Namespace => {
+                let namespace =
+                    source(kind, json).filter(|found| found.metadata().annotations.has_ours());
+                Some(Self::Namespace(namespace))
+            }
             Kind::Pod => keep_fields(json, POD_FIELDS).map(|json| Self::Pod(json.get().into())),
             Kind::Dataset if !json.contains("dataset://") => None,
-            _ => Object::parse(kind, keep_fields(json, SOURCE_FIELDS)?.get())
-                .ok()
-                .map(Self::Source),
+            _ => source(kind, json).map(Self::Source),
         }
     }
 
     /// Roughly how much memory it takes to keep the object.
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Namespace => 0,
+            Self::Namespace(None) => 0,
             // The extra bytes are for the pod's name in two maps, and for its `Rewrites`.
             Self::Pod(json) => json.len() + 512,
-            Self::Source(object) => Index::bytes_for(object),
+            Self::Source(object) | Self::Namespace(Some(object)) => Index::bytes_for(object),
         }
     }
+}
+
+fn source(kind: Kind, json: &str) -> Option<Object> {
+    Object::parse(kind, keep_fields(json, SOURCE_FIELDS)?.get()).ok()
 }
 
 /// Copies a JSON object, keeping only the fields at these dotted paths.

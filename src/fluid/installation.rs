@@ -29,6 +29,8 @@ struct DeployedController {
     version: FluidVersion,
     /// The settings that don't have their default on this controller.
     changed: Vec<InstallSetting>,
+    /// The pull secrets that it gives to every runtime, separated by commas.
+    shared_pull_secrets: String,
 }
 
 /// The version and settings that were detected for one controller.
@@ -41,6 +43,8 @@ pub struct ControllerVersion {
     /// The environment variables and flags that affect the rules and don't have their default value.
     pub changed: Vec<&'static str>,
 }
+
+const SHARED_PULL_SECRETS: &str = "IMAGE_PULL_SECRETS";
 
 type IsChanged = fn(&str) -> bool;
 
@@ -59,7 +63,7 @@ const VARIABLES: [(InstallSetting, &str, IsChanged); 5] = [
     }),
     (
         InstallSetting::NoSharedPullSecrets,
-        "IMAGE_PULL_SECRETS",
+        SHARED_PULL_SECRETS,
         |value| !value.is_empty(),
     ),
     (
@@ -119,6 +123,7 @@ impl Installation {
             tag: tag.into(),
             version: FluidVersion::of_tag(tag),
             changed: changed.map(|(setting, ..)| *setting).collect(),
+            shared_pull_secrets: setting_in(manager, SHARED_PULL_SECRETS).unwrap_or_default(),
         };
         self.controllers.insert(name.clone(), deployed);
     }
@@ -142,6 +147,12 @@ impl Installation {
     pub fn has(&self, kind: Kind, setting: InstallSetting) -> bool {
         self.controller_for(kind)
             .is_none_or(|controller| !controller.changed.contains(&setting))
+    }
+
+    /// The pull secrets that Fluid itself gives to the pods of this kind of runtime.
+    pub fn shared_pull_secrets(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        let controller = self.controller_for(kind).into_iter();
+        controller.flat_map(|controller| controller.shared_pull_secrets.split(',').map(str::trim))
     }
 
     /// Whether the installed Fluid may have fixes and bugs that this build doesn't know.

@@ -5,6 +5,7 @@ pub const ACCEPT: &str = "admission.fluid.io/accept";
 pub const MODE: &str = "admission.fluid.io/mode";
 pub const POD_METADATA: &str = "admission.fluid.io/pod-metadata";
 pub const PULL_SECRETS: &str = "admission.fluid.io/image-pull-secrets";
+pub const SHARE_WITH: &str = "admission.fluid.io/share-with";
 pub const SKIP: &str = "admission.fluid.io/skip";
 pub const WAIT_FOR_RUNTIME: &str = "admission.fluid.io/wait-for-runtime";
 pub const DATA_OPERATIONS: &str = "admission.fluid.io/data-operations";

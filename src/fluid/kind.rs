@@ -174,7 +174,10 @@ impl Kind {
 
     /// Whether the webhook checks or patches objects of this kind.
     pub fn is_reviewed(self) -> bool {
-        matches!(self, Self::Pod | Self::Job | Self::CronJob) || self.is_fluid()
+        matches!(
+            self,
+            Self::Pod | Self::Job | Self::CronJob | Self::Namespace
+        ) || self.is_fluid()
     }
 
     /// The releases of Fluid that have this kind.

@@ -24,6 +24,7 @@ pub mod pod_settings;
 mod problem;
 pub mod runtime;
 pub mod runtime_with_class;
+pub mod sharing;
 pub mod tiers;
 pub mod version;
 

@@ -51,7 +51,7 @@ macro_rules! views {
                 };
                 let metadata = object.metadata_mut();
                 metadata.kind = kind;
-                let annotation = metadata.annotations.get(POD_METADATA).filter(|_| kind.is_fluid());
+                let annotation = metadata.annotations.get(POD_METADATA).filter(|_| kind.is_fluid() || kind == Kind::Namespace);
                 metadata.pod_metadata_annotation = annotation.map(|text| PodMetadata::parse(text).into());
                 Ok(object)
             }

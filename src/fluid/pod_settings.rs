@@ -9,8 +9,10 @@ use crate::k8s::{pod::Reference, pod_metadata::Section, syntax::is_dns_subdomain
 #[derive(Clone, Copy)]
 pub struct PodSettings<'a> {
     pub owner: &'a Metadata,
+    /// The Namespace, whose annotations are the defaults.
+    namespace: Option<&'a Metadata>,
     /// The sources of labels and annotations, from the least to the most specific.
-    layers: [Option<(&'a PodMetadata, Layer)>; 3],
+    layers: [Option<(&'a PodMetadata, Layer)>; 4],
     pull_secrets: [&'a [Reference]; 2],
 }
 
@@ -73,20 +75,37 @@ impl<'a> PodSettings<'a> {
             }
             _ => return None,
         };
-        let annotated = owner
-            .pod_metadata_annotation
-            .as_deref()
-            .and_then(|parsed| parsed.as_ref().ok());
         let layers = [
+            None,
             shared.map(|shared| (shared, Layer::Runtime)),
-            annotated.map(|metadata| (metadata, Layer::Annotation)),
+            annotated_metadata(owner).map(|metadata| (metadata, Layer::Annotation)),
             of_component,
         ];
         Some(Self {
             owner,
+            namespace: None,
             layers,
             pull_secrets,
         })
+    }
+
+    pub fn with_defaults(mut self, namespace: Option<&'a Metadata>) -> Self {
+        let defaults = namespace.and_then(annotated_metadata);
+        self.layers[0] = defaults.map(|metadata| (metadata, Layer::Namespace));
+        Self { namespace, ..self }
+    }
+
+    /// Why the Namespace's `pod-metadata` annotation can't be read. The webhook denies that mistake on a runtime,
+    /// but never on a Namespace.
+    pub fn unreadable_defaults(&self) -> Option<&'a str> {
+        let parsed = self.namespace?.pod_metadata_annotation.as_deref()?;
+        parsed.as_ref().err().map(String::as_str)
+    }
+
+    /// The names in the Namespace's `image-pull-secrets` annotation that no Secret can have.
+    pub fn invalid_default_secrets(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let names = self.namespace.into_iter().flat_map(annotated_secrets);
+        names.filter(|name| !is_dns_subdomain(name))
     }
 
     pub fn get(&self, section: Section, key: &str) -> Option<&'a str> {
@@ -124,11 +143,23 @@ impl<'a> PodSettings<'a> {
             .into_iter()
             .flatten()
             .map(|secret| (secret.name.as_str(), Layer::Runtime));
-        let annotated = annotated_secrets(self.owner)
-            .filter(|name| is_dns_subdomain(name) && self.owner.kind != Kind::ThinRuntimeProfile);
-        let annotated: Vec<_> = annotated.map(|name| (name, Layer::Annotation)).collect();
+        let owner = Some(self.owner).filter(|owner| owner.kind != Kind::ThinRuntimeProfile);
+        let annotated = [
+            (owner, Layer::Annotation),
+            (self.namespace, Layer::Namespace),
+        ];
+        let annotated = annotated.into_iter().flat_map(|(object, layer)| {
+            let names = object.into_iter().flat_map(annotated_secrets);
+            names
+                .filter(|name| is_dns_subdomain(name))
+                .map(move |name| (name, layer))
+        });
         listed.filter(|(name, _)| !name.is_empty()).chain(annotated)
     }
+}
+
+fn annotated_metadata(object: &Metadata) -> Option<&PodMetadata> {
+    object.pod_metadata_annotation.as_deref()?.as_ref().ok()
 }
 
 /// The names in the object's `image-pull-secrets` annotation.

@@ -43,8 +43,18 @@ pub enum Effect {
     Lacks,
     /// The object can't work as it is written.
     NeverWorks,
+    /// The object would get another tenant's data.
+    Intrudes,
     /// The object crashes or hangs one of Fluid's controllers, and so stops every tenant.
     Crashes,
+}
+
+impl Effect {
+    /// Such a problem isn't up to its own tenant, who can neither accept it nor opt out of its denial. Fluid's
+    /// set-up of the object is held too.
+    pub fn harms_others(self) -> bool {
+        self >= Self::Intrudes
+    }
 }
 
 /// When a problem takes effect, or ends.

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use mem_dbg::MemSize;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::{Component, Key, Kind, meta::Metadata, pod_metadata::PodMetadata, tiers::TieredStore};
+use super::{
+    Component, Key, Kind, dataset::Mount, meta::Metadata, pod_metadata::PodMetadata,
+    tiers::TieredStore,
+};
 use crate::k8s::{
     opaque::WithRaw,
     pod::{Named, Reference, Resources, VolumeMount},
@@ -77,6 +80,18 @@ pub struct RuntimeStatus {
     pub worker_phase: String,
     pub fuse_phase: String,
     value_file: String,
+    /// In a reference's ThinRuntime, the source that Fluid uses while the Dataset is absent.
+    #[serde(rename = "mounts", deserialize_with = "source_of_mounts")]
+    pub source: Option<Box<Key>>,
+}
+
+fn source_of_mounts<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Box<Key>>, D::Error> {
+    let mounts = Option::<Vec<Mount>>::deserialize(from)?;
+    Ok(mounts
+        .iter()
+        .flatten()
+        .find_map(Mount::source)
+        .map(Box::new))
 }
 
 impl Runtime {

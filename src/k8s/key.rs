@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use mem_dbg::MemSize;
+
 /// The namespace of a cluster-scoped object is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, MemSize)]
 pub struct Key {
     pub namespace: String,
     pub name: String,

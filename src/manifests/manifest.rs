@@ -73,8 +73,7 @@ impl Manifest {
 
     /// How the object gets its namespace. `None` if it names one itself, or its kind is cluster-scoped.
     pub fn placement(&self) -> Option<&Placement> {
-        let has_no_namespace =
-            self.kind.is_none_or(Kind::is_namespaced) && self.heading().namespace.is_empty();
+        let has_no_namespace = !self.is_cluster_scoped() && self.heading().namespace.is_empty();
         has_no_namespace.then_some(&self.source.placement)
     }
 
@@ -126,9 +125,14 @@ impl Manifest {
         self.source.excerpt(span)
     }
 
-    /// `None` for a kind that the webhook has nothing to say about.
+    /// `None` for a kind that the webhook has nothing to say about, and for a Namespace, which seldom concerns it.
     pub fn kind(&self) -> Option<Kind> {
-        self.kind.filter(|kind| kind.is_reviewed())
+        (self.kind).filter(|kind| kind.is_reviewed() && *kind != Kind::Namespace)
+    }
+
+    /// A kind that isn't known is taken to be namespaced.
+    pub fn is_cluster_scoped(&self) -> bool {
+        self.kind.is_some_and(|kind| !kind.is_namespaced())
     }
 
     /// Whether it may be an application, which has a pod template somewhere.

@@ -11,7 +11,7 @@ use crate::{
     admission::{patch::Parent, workload::FullPodSpec},
     fluid::{
         Kind,
-        loader::Loader,
+        loader::{Layer, Loader},
         names::{is_chart_key, is_owned_key},
         pod_settings::{MetadataEntry, PodSettings},
     },
@@ -49,7 +49,9 @@ pub fn refresh(
     for section in Section::ALL {
         // A running pod's security profiles can't be changed.
         let is_mutable = |key: &str| SecurityProfile::of(key).is_none() && !skip_key(section, key);
-        for key in writer.applied.keys(section).clone() {
+        // If a typo hides the Namespace's defaults, the pods keep them until it is corrected.
+        let recorded = writer.applied.keys(section).clone().into_iter();
+        for key in recorded.filter(|_| settings.unreadable_defaults().is_none()) {
             if settings.get(section, &key).is_none() && !is_owned_key(&key) && is_mutable(&key) {
                 writer.withdraw(section, key);
             }
@@ -94,11 +96,11 @@ pub fn fill_in(
                 Some(present)
                     if present != value && is_chart_key(section, key) && !is_owned_key(key) =>
                 {
-                    writer.skip(section, key, &format!("Fluid sets that key on a {pod}; to change it, use the {kind}'s podMetadata"));
+                    writer.skip(section, entry, &format!("Fluid sets that key on a {pod}; to change it, use the {kind}'s podMetadata"));
                 }
                 Some(present) if present == value || !is_owned_key(key) => {}
                 None if injectors::blocks_job(key, value, annotation) => {
-                    writer.skip(section, key, &format!("its sidecar would keep a {pod} from finishing; to opt in, set it in the {kind}'s podMetadata"));
+                    writer.skip(section, entry, &format!("its sidecar would keep a {pod} from finishing; to opt in, set it in the {kind}'s podMetadata"));
                 }
                 // If the key is one that Fluid or Kubernetes owns, `write` skips it with a warning.
                 _ => {
@@ -157,7 +159,7 @@ impl<'a> Writer<'a> {
         if is_set_by_chart {
             self.skip(
                 section,
-                entry.key,
+                entry,
                 "Fluid sets that key on this pod; use another",
             );
         }
@@ -172,7 +174,7 @@ impl<'a> Writer<'a> {
     fn write(
         &mut self,
         section: Section,
-        MetadataEntry { key, value, layer }: MetadataEntry<'_>,
+        entry @ MetadataEntry { key, value, layer }: MetadataEntry<'_>,
     ) -> bool {
         let refusal = if is_owned_key(key) {
             Some("Fluid or Kubernetes owns that key; use another".to_owned())
@@ -183,7 +185,7 @@ impl<'a> Writer<'a> {
                 .map(|fix| format!("Kubernetes would reject it; {fix}"))
         };
         if let Some(reason) = refusal {
-            self.skip(section, key, &reason);
+            self.skip(section, entry, &reason);
             return false;
         }
         let parent = match section {
@@ -195,10 +197,14 @@ impl<'a> Writer<'a> {
         true
     }
 
-    fn skip(&mut self, section: Section, key: &str, reason: &str) {
-        let (section, key) = (section.name(), quote(key));
+    fn skip(&mut self, section: Section, entry: MetadataEntry<'_>, reason: &str) {
+        let (section, key) = (section.name(), quote(entry.key));
+        let origin = match entry.layer {
+            Layer::Namespace => "the Namespace's ",
+            _ => "podMetadata.",
+        };
         self.plan
-            .warn(format!("podMetadata.{section}[{key}] skipped: {reason}"));
+            .warn(format!("{origin}{section}[{key}] skipped: {reason}"));
     }
 
     /// Checks that Kubernetes would accept the entry on this pod, and counts it towards the size limit of

@@ -29,6 +29,7 @@ use crate::{
         cache_runtime::CacheRuntime,
         class::Class,
         dataset::Dataset,
+        keys::POD_METADATA,
         loader::{Layer, Loader},
         object::Object,
         pod_settings::PodSettings,
@@ -43,6 +44,8 @@ pub struct Sources {
     /// The runtime or reference Dataset that has the pod's settings. Only an application's pod can have
     /// several.
     pub owners: Vec<Object>,
+    /// The pod's Namespace. It may be absent if it has no defaults.
+    pub namespace: Option<Object>,
     // `class` and `dataset` are used only for a CacheRuntime's loader.
     pub class: Option<Arc<Class>>,
     pub dataset: Option<Arc<Dataset>>,
@@ -52,9 +55,10 @@ impl Sources {
     /// The pod settings of each owner that doesn't have the `skip` annotation.
     pub fn settings(&self, target: &PatchTarget<'_>) -> impl Iterator<Item = PodSettings<'_>> {
         let component = target.role.component();
-        self.owners
-            .iter()
-            .filter_map(move |owner| PodSettings::of(owner, component))
+        let namespace = self.namespace.as_ref().map(Object::metadata);
+        (self.owners.iter()).filter_map(move |owner| {
+            Some(PodSettings::of(owner, component)?.with_defaults(namespace))
+        })
     }
 }
 
@@ -71,6 +75,7 @@ pub fn plan(target: &PatchTarget<'_>, sources: &Sources) -> Plan {
     let Some(settings) = sources.settings(target).next() else {
         return plan;
     };
+    warn_of_invalid_defaults(&mut plan, &settings);
     let mut loader = Cow::default();
     if let (Some(pod), Some(Object::CacheRuntime(runtime))) =
         (&target.loader, sources.owners.first())
@@ -103,6 +108,20 @@ pub fn plan(target: &PatchTarget<'_>, sources: &Sources) -> Plan {
         defaults::place(&mut plan, target, &pod.contents, &loader.defaults);
     }
     plan
+}
+
+fn warn_of_invalid_defaults(plan: &mut Plan, settings: &PodSettings<'_>) {
+    if settings.unreadable_defaults().is_some() {
+        plan.warn(format!(
+            "the Namespace's {POD_METADATA} skipped: it can't be read; `fluid-admission audit` says why"
+        ));
+    }
+    if let Some(name) = settings.invalid_default_secrets().next() {
+        plan.warn(format!(
+            "the Namespace's pull secret {} skipped: no Secret can have that name",
+            quote(name)
+        ));
+    }
 }
 
 /// The settings that the class gives this runtime's loaders. If the class is missing or its declaration is

@@ -30,6 +30,7 @@ fn sources(scenario: &Scenario) -> Sources {
         T::deserialize(json).unwrap().into()
     }
     Sources {
+        namespace: None,
         owners: vec![Object::read(Kind::CacheRuntime, &scenario.runtime).unwrap()],
         class: Some(view(&scenario.class)),
         dataset: Some(view(&scenario.dataset)),

@@ -132,7 +132,7 @@ impl<'a> Review<'a> {
 }
 
 impl RequestObjects {
-    /// `None` unless the request writes a Job, a CronJob or one of Fluid's objects.
+    /// `None` unless the request writes a Job, a CronJob, a Namespace or one of Fluid's objects.
     fn read(request: &Request<'_>) -> Result<Option<Self>, Malformed> {
         let (kind, json, old) = match (
             reviewed_kind(request).filter(|kind| *kind != Kind::Pod),

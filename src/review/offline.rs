@@ -54,8 +54,13 @@ impl Offline {
         let objects = manifests
             .iter()
             .filter_map(|manifest| manifest.fluid_object().transpose());
+        let namespaces = manifests
+            .iter()
+            .filter_map(|manifest| manifest.object_of(Kind::Namespace));
         Ok(Self {
-            objects: objects.collect::<Result<_, _>>()?,
+            objects: objects
+                .chain(namespaces.map(Ok))
+                .collect::<Result<_, _>>()?,
             store: None,
             policy,
         })

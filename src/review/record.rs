@@ -30,14 +30,15 @@ pub fn decided(
     metrics: &Metrics,
     recorder: Option<&Recorder>,
 ) {
-    // Don't record a probe's dry run. It would inflate `would_deny_total`, which tells an operator when
-    // enforcing is safe.
+    // Don't record a probe's dry run. An operator reads the would-be denials to tell when enforcing is safe.
     if info.name == PROBE && info.is_dry_run && !response.audit.would_deny.is_empty() {
         return;
     }
     log(info, decision, response);
     for finding in &decision.verdict.findings {
-        metrics.finding(finding.rule, finding.severity.name(), finding.would_deny);
+        // A dry run stores nothing, and GitOps tools make one before each write.
+        let would_deny = finding.would_deny && !info.is_dry_run;
+        metrics.finding(finding.rule, finding.severity.name(), would_deny);
     }
     if let (Some(patched), Outcome::Patched) = (&decision.patched, decision.outcome()) {
         for (field, _) in patched.plan.by_field() {

@@ -28,12 +28,13 @@ impl<'a> RequestInfo<'a> {
     }
 }
 
-/// `None` if the webhook has nothing to say about the request. The only subresource that matters is a
-/// Dataset's status, where Fluid starts a DataMigrate.
+/// `None` if the webhook has nothing to say about the request. Two subresources matter: a Dataset's status,
+/// where Fluid starts a DataMigrate, and a ThinRuntime's, which can name a source.
 pub fn reviewed_kind<O>(request: &Request<'_, O>) -> Option<Kind> {
     let sub_resource = &*request.sub_resource;
     Kind::of(&request.kind.group, &request.kind.kind).filter(|kind| {
         kind.is_reviewed()
-            && (sub_resource.is_empty() || (*kind, sub_resource) == (Kind::Dataset, "status"))
+            && (sub_resource.is_empty()
+                || sub_resource == "status" && matches!(kind, Kind::Dataset | Kind::ThinRuntime))
     })
 }

@@ -52,6 +52,7 @@ pub mod pod_metadata_stale;
 pub mod pod_pull_secret_missing;
 pub mod profile_missing;
 mod pull_secret_dropped;
+pub mod reference_forbidden;
 pub mod reference_invalid;
 mod reference_source_missing;
 pub mod registration_broken;
@@ -113,6 +114,7 @@ pub static RULES: &[&Rule] = &[
     &pod_pull_secret_missing::RULE,
     &profile_missing::RULE,
     &pull_secret_dropped::RULE,
+    &reference_forbidden::RULE,
     &reference_invalid::RULE,
     &reference_source_missing::RULE,
     &registration_broken::RULE,

@@ -20,11 +20,13 @@ use crate::{
         dataset::Dataset,
         fields::{self, Misspelling, only_near_match},
         keys::{
-            ACCEPT, DATA_OPERATIONS, POD_METADATA, PULL_SECRETS, SKIP, WAIT_FOR_RUNTIME, WOKEN_AT,
+            ACCEPT, DATA_OPERATIONS, POD_METADATA, PULL_SECRETS, SHARE_WITH, SKIP,
+            WAIT_FOR_RUNTIME, WOKEN_AT,
         },
         kind::group_of,
         meta::Metadata,
         object::Resource,
+        observed::MetadataOnly,
         operation::DataOperation,
         runtime::{Profile, Runtime},
     },
@@ -43,6 +45,7 @@ pub static RULE: Rule = Rule {
         &Spec(Works, misspelt_annotations::<DataOperation>),
         &Spec(Works, misspelt_annotations::<Runtime>),
         &Spec(Works, misspelt_annotations::<Profile>),
+        &Spec(Works, misspelt_annotations::<MetadataOnly>),
     ],
 };
 
@@ -78,11 +81,12 @@ const HELP: Help = Help {
     },
 };
 
-const ANNOTATIONS: [&str; 7] = [
+const ANNOTATIONS: [&str; 8] = [
     ACCEPT,
     DATA_OPERATIONS,
     POD_METADATA,
     PULL_SECRETS,
+    SHARE_WITH,
     SKIP,
     WAIT_FOR_RUNTIME,
     WOKEN_AT,
@@ -172,6 +176,13 @@ fn with_rule_id_replaced(object: &Metadata, written: &str, meant: &str) -> Optio
 fn ineffective_skip(object: &Metadata) -> Option<Problem> {
     let has_meaning = object.kind.is_runtime() || object.kind == Kind::Dataset;
     let section = match object.annotations.get(SKIP) {
+        Some(_) if object.kind == Kind::Namespace => {
+            let message = "on a Namespace this works only as a label; move it there";
+            return Some(Problem::new(
+                Path::from("metadata.annotations").key(SKIP),
+                message,
+            ));
+        }
         Some(_) if !has_meaning => "annotations",
         _ => object.labels.get(SKIP).map(|_| "labels")?,
     };

@@ -72,9 +72,16 @@ fn stale_metadata(pod: &Pod, cx: &mut Context<'_>) -> CheckResult {
         && let Some(owner) = sources.owners.first()
         && !cx.is_skipped_namespace(&pod.metadata.namespace)?
     {
+        let has_defaults = (sources.namespace.as_ref())
+            .is_some_and(|namespace| namespace.metadata().pod_metadata_annotation.is_some());
         let message = format!(
-            "its labels or annotations differ from the {}'s podMetadata; `audit --fix` or `sync` would {}",
+            "its labels or annotations differ from the {}'s podMetadata{}; `audit --fix` or `sync` would {}",
             owner.kind(),
+            if has_defaults {
+                " and its Namespace's defaults"
+            } else {
+                ""
+            },
             plan.changes()
         );
         cx.report(Problem::new("metadata", message));

@@ -1,16 +1,22 @@
-//! A running cache pod that lacks one of its runtime's pull secrets.
+//! A running cache pod that lacks one of its runtime's pull secrets, or a template that would make such pods.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use indoc::indoc;
 
-use super::{Check::Status, CheckResult, Context, Example, Help, Mode, Query, Rule, Scenario};
+use super::{
+    Check::Status, CheckResult, Context, Example, Freshness::CacheOnly, Help, Mode, Query, Rule,
+    Scenario,
+};
 use crate::{
     fluid::{
         Component,
         Effect::{Lacks, MayFail},
-        Kind, Problem,
-        observed::{Pod, Registration, StartupStep},
+        Key, Kind, Problem,
+        object::Object,
+        observed::{Pod, Registration, StartupStep, Workload},
+        pod_settings::PodSettings,
+        runtime::Runtime,
     },
     mutate::{PodRole, RunningPod},
     text::{list, quote},
@@ -20,7 +26,10 @@ pub static RULE: Rule = Rule {
     id: "pod-pull-secret-missing",
     default: Mode::Deny,
     help: HELP,
-    checks: &[&Status(Lacks, missing_pull_secrets)],
+    checks: &[
+        &Status(Lacks, missing_pull_secrets),
+        &Status(MayFail, replaced_in_template),
+    ],
 };
 
 const HELP: Help = Help {
@@ -31,6 +40,9 @@ const HELP: Help = Help {
 
         If the pod is failing to pull, check that the webhook is installed and that the Secret
         exists. Then delete the pod. The finding says what that interrupts.
+
+        After you replace a pull secret, Fluid's template still has the old one. The rule warns
+        of that too, because a pod that misses the webhook gets only what the template has.
     "},
     example: Example {
         scenario: Scenario::Observe,
@@ -127,4 +139,61 @@ fn missing_pull_secrets(pod: &Pod, cx: &mut Context<'_>) -> CheckResult {
     );
     cx.report(Problem::new("spec.imagePullSecrets", message));
     registrations.map(drop)
+}
+
+/// A built-in engine copies the pull secrets into its templates at set-up. If one has since been replaced, the
+/// webhook hides that from new pods, so its Secret seems safe to delete.
+fn replaced_in_template(runtime: &Runtime, cx: &mut Context<'_>) -> CheckResult {
+    let (kind, key) = runtime.metadata.id();
+    if runtime.metadata.is_terminating()
+        || runtime.is_thin_without_profile()
+        || !cx.policy().patches_all_engines()
+    {
+        return Ok(());
+    }
+    let mut workloads = Vec::new();
+    for kind in Workload::kinds_for(kind) {
+        workloads.extend(cx.workloads_of(&runtime.metadata, *kind)?);
+    }
+    let listed = workloads
+        .iter()
+        .flat_map(|workload| &workload.spec.template.spec.image_pull_secrets);
+    let mut in_templates: BTreeSet<_> = listed.map(|secret| secret.name.as_str()).collect();
+    for shared in cx.policy().fluid.shared_pull_secrets(kind) {
+        in_templates.remove(shared);
+    }
+    if in_templates.is_empty() {
+        return Ok(());
+    }
+
+    let namespace = cx.object(
+        Kind::Namespace,
+        &Key::cluster_scoped(&key.namespace),
+        CacheOnly,
+    )?;
+    let mut owners = Vec::from_iter(cx.object(kind, &key, CacheOnly)?);
+    if let Some(profile) = runtime.profile_key() {
+        owners.extend(cx.object(Kind::ThinRuntimeProfile, &profile, CacheOnly)?);
+    }
+    let settings = owners
+        .iter()
+        .flat_map(|owner| Component::ALL.map(|part| PodSettings::of(owner, Some(part))));
+    let settings = settings
+        .flatten()
+        .map(|settings| settings.with_defaults(namespace.as_ref().map(Object::metadata)));
+    let wanted: BTreeSet<_> = settings
+        .flat_map(|settings| settings.pull_secrets())
+        .map(|(name, _)| name)
+        .collect();
+
+    let [old, new] = [(&in_templates, &wanted), (&wanted, &in_templates)]
+        .map(|(names, others)| list(names.difference(others).map(|name| quote(name))));
+    if !old.is_empty() && !new.is_empty() && !cx.is_skipped_namespace(&key.namespace)? {
+        let message = format!(
+            "Fluid's pod templates still have the pull secret {old}, and not {new}, so a pod that is created while \
+             the webhook is down or uninstalled gets only the old one; keep that Secret working until you recreate the runtime"
+        );
+        cx.report(Problem::new("spec.imagePullSecrets", message).about(old));
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ pub use testbed::objects::{with, yaml};
 
 use super::{Checker, Environment, Index, ObjectStore, Policy, Verdict};
 pub use super::{Finding, Trigger};
-use crate::fluid::{GROUP, Kind, object::Object};
+use crate::fluid::{Kind, object::Object};
 
 pub const COMPONENTS: [&str; 3] = ["master", "worker", "client"];
 /// The status of a CacheRuntime that Fluid has set up.
@@ -98,8 +98,8 @@ pub fn migration(patch: &str) -> Value {
 }
 
 pub fn read(json: &Value) -> Object {
-    let kind = Kind::of(GROUP, json["kind"].as_str().unwrap()).unwrap();
-    Object::parse(kind, &json.to_string())
+    let kind = Kind::ALL.iter().find(|kind| json["kind"] == kind.name());
+    Object::parse(*kind.unwrap(), &json.to_string())
         .unwrap()
         .in_namespace(json["metadata"]["namespace"].as_str().unwrap())
 }

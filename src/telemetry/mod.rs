@@ -1,5 +1,6 @@
 //! How operators and users see what happens: metrics and logs.
 
+pub mod audit;
 pub mod logs;
 pub mod metrics;
 pub mod sync;

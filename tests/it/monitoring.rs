@@ -2,16 +2,20 @@
 
 use serde_json::{Value, json};
 use testbed::{
+    cluster::Cluster,
     eventually,
     http::Client,
-    objects::{with, yaml},
+    objects::{named, with, yaml},
     process::{Folder, Process},
     read, repo,
     server::Server,
     tools,
 };
 
-use crate::support::{assert_has, or_skip, program, shared};
+use crate::{
+    monitor::misnamed,
+    support::{assert_has, or_skip, program, shared},
+};
 
 fn chart_file(name: &str) -> Value {
     yaml(&read(&format!("deploy/chart/files/{name}"))).remove(0)
@@ -26,6 +30,47 @@ fn expressions(value: &Value) -> Vec<String> {
         Value::Array(items) => items.iter().flat_map(expressions).collect(),
         _ => Vec::new(),
     }
+}
+
+/// Its dataset controller is crashing, and so a Dataset is stuck.
+fn monitor_of_a_broken_fluid() -> Option<(Cluster, Server)> {
+    let cluster = Cluster::with_fluid()?;
+    for name in ["fluid-system", "team"] {
+        cluster.add_namespace(name);
+    }
+    let labels = "{control-plane: dataset-controller}";
+    let pod = format!(
+        "{{metadata: {{labels: {labels}}}, spec: {{containers: [{{name: manager, image: a}}]}}}}"
+    );
+    let named = |version, kind| named(version, kind, "fluid-system", "dataset-controller");
+    let deployment = format!(
+        "{{metadata: {{labels: {labels}}}, spec: {{selector: {{matchLabels: {labels}}}, template: {pod}}}}}"
+    );
+    cluster.api.create_all(&[
+        with(&named("apps/v1", "Deployment"), &deployment),
+        with(&named("v1", "Pod"), &pod),
+        misnamed("team", "1st"),
+        with(
+            &misnamed("team", "2nd"),
+            "metadata: {annotations: {admission.fluid.io/skp: a}}",
+        ),
+    ]);
+    let crashing = json!({"name": "manager", "image": "a", "imageID": "", "ready": false, "restartCount": 4,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}}});
+    cluster.api.set_status(
+        &named("v1", "Pod"),
+        &json!({"phase": "Running", "containerStatuses": [crashing]}),
+    );
+    let flags = [
+        "audit",
+        "-A",
+        "--every=1m",
+        "--stuck-after=0s",
+        "--kubeconfig",
+        cluster.admin_config(),
+    ];
+    let monitor = Server::spawn(program().args(flags)).ready();
+    Some((cluster, monitor))
 }
 
 #[test]
@@ -59,6 +104,8 @@ fn every_query_finds_what_the_server_exports() {
     ];
     let sync = Server::spawn(program().args(flags)).ready();
 
+    let (_broken_cluster, monitor) = or_skip!(monitor_of_a_broken_fluid());
+
     let folder = Folder::default();
     let job = |name: &str, server: &Server| {
         json!({
@@ -67,7 +114,7 @@ fn every_query_finds_what_the_server_exports() {
             "static_configs": [{"targets": [server.admin.base.strip_prefix("http://")]}],
         })
     };
-    let config = json!({"scrape_configs": [job("fluid-admission", server), job("fluid-admission-sync", &sync)]});
+    let config = json!({"scrape_configs": [job("fluid-admission", server), job("fluid-admission-sync", &sync), job("fluid-admission-monitor", &monitor)]});
     let address = format!("{}:9090", cluster.ip);
     let mut prometheus = tools::command("prometheus");
     prometheus.args([
@@ -97,7 +144,9 @@ fn every_query_finds_what_the_server_exports() {
     };
 
     let page = read("docs/metrics.md");
-    let exported = server.admin.get("/metrics").text + &sync.admin.get("/metrics").text;
+    let exported = [server, &sync, &monitor]
+        .map(|each| each.admin.get("/metrics").text)
+        .concat();
     assert_has(&exported, "# TYPE fluid_admission_requests_total ");
     for metric in exported.lines().filter_map(|line| {
         line.strip_prefix("# TYPE fluid_admission_")?
@@ -112,7 +161,7 @@ fn every_query_finds_what_the_server_exports() {
 
     let panels = expressions(&chart_file("dashboard.json"));
     let alerts = expressions(&chart_file("alerts.yaml"));
-    assert_eq!((panels.len(), alerts.len()), (15, 7));
+    assert_eq!((panels.len(), alerts.len()), (19, 10));
     for query in &panels {
         eventually(query, || {
             series(&query.replace("$__rate_interval", "1m")) > 0
@@ -130,6 +179,10 @@ fn every_query_finds_what_the_server_exports() {
         };
         eventually(measured, || series(measured) > 0);
         let firing = series(alert);
+        if alert.contains("controller-down") || alert.contains("stuck_datasets") {
+            assert_eq!(firing, 1, "{alert}");
+            continue;
+        }
         // An alert on a rate may fire, because of the bad request above or the load of other tests.
         assert!(firing == 0 || alert.contains("rate("), "{alert}");
     }

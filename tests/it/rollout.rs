@@ -111,6 +111,11 @@ fn a_would_be_denial_says_so_in_its_text_the_log_and_the_metrics() {
     probe["request"]["object"] = broken("team-a");
     let probed = webhook.client.post("/validate", &probe);
     assert_has(&probed.text, "this would be denied");
+    probe["request"]["name"] = "pair-0".into();
+    assert_has(
+        &webhook.client.post("/validate", &probe).text,
+        "this would be denied",
+    );
     assert_eq!(
         webhook
             .server

@@ -66,3 +66,32 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No replica of sync is up with working watches, so edits of podMetadata don't reach running pods.
+
+      # The rest have no series unless the monitor is enabled.
+      - alert: FluidControllerDown
+        expr: max by (namespace) (fluid_admission_findings{job="fluid-admission-monitor", rule="controller-down", mode!="accepted"}) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: One of Fluid's controllers keeps crashing or isn't running. Run fluid-admission audit -A for the cause.
+
+      - alert: FluidDatasetStuck
+        expr: max by (namespace) (fluid_admission_stuck_datasets{job="fluid-admission-monitor"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A Dataset in {{ $labels.namespace }} is stuck. Run fluid-admission audit -n {{ $labels.namespace }} for the cause.
+
+      - alert: FluidAdmissionAuditStale
+        expr: |
+          (
+            min(
+              time() - fluid_admission_audit_completed_timestamp_seconds{job="fluid-admission-monitor"}
+                - 3 * fluid_admission_audit_interval_seconds{job="fluid-admission-monitor"}
+            )
+            or max(1 - up{job="fluid-admission-monitor"})
+          ) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The monitor is down or its audits fail, so its findings are out of date. Its log says why.

@@ -119,17 +119,63 @@ subjects:
   - {kind: ServiceAccount, name: fluid-admission-{{ .component }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end }}
 
-{{/* What `audit --webhook-only` needs. The Dataset is applied only as a dry run. */}}
-{{- define "fluid-admission.probeRules" -}}
+{{/* What `audit --webhook-only` reads. */}}
+{{- define "fluid-admission.registrationRules" -}}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations], verbs: [get, list]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
+{{- end }}
+
+{{/* The Dataset is applied only as a dry run. */}}
+{{- define "fluid-admission.probeRule" -}}
 - {apiGroups: [data.fluid.io], resources: [datasets], resourceNames: [0-fluid-admission-probe], verbs: [create, patch]}
+{{- end }}
+
+{{- define "fluid-admission.probeRules" -}}
+{{ include "fluid-admission.registrationRules" . }}
+{{ include "fluid-admission.probeRule" . }}
+{{- end }}
+
+{{/* All that `audit` and `explain` read. */}}
+{{- define "fluid-admission.readRules" -}}
+- apiGroups: [data.fluid.io]
+  resources: {{ include "fluid-admission.kinds" . }}
+  verbs: [get, list]
+- {apiGroups: [""], resources: [nodes, persistentvolumeclaims, persistentvolumes, pods], verbs: [get, list]}
+- {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [get]}
+- {apiGroups: [""], resources: [events], verbs: [list]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get, list]}
+- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get, list]}
+- {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list]}
+- {apiGroups: [workload.fluid.io], resources: [advancedstatefulsets], verbs: [list]}
+{{ include "fluid-admission.registrationRules" . }}
+{{- end }}
+
+{{/* For Prometheus, which names the job after it. Takes the root and the component. */}}
+{{- define "fluid-admission.metricsService" -}}
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: {{ .root.Release.Namespace | quote }}
+  {{- include "fluid-admission.named" .component | nindent 2 }}
+spec:
+  type: ClusterIP
+  clusterIP: None
+  sessionAffinity: None
+  internalTrafficPolicy: Cluster
+  selector:
+    {{- include "fluid-admission.selector" .component | nindent 4 }}
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics, protocol: TCP}
+{{- end }}
+
+{{- define "fluid-admission.adminFlag" -}}
+- --admin-listen={{ ternary "[::]" "0.0.0.0" .Values.ipv6 }}:{{ .Values.ports.admin }}
 {{- end }}
 
 {{/* The flags that `serve` and `sync` share. */}}
 {{- define "fluid-admission.daemonFlags" -}}
-- --admin-listen={{ ternary "[::]" "0.0.0.0" .Values.ipv6 }}:{{ .Values.ports.admin }}
+{{ include "fluid-admission.adminFlag" . }}
 - --log-format={{ .Values.log.format }}
 - --log-level={{ .Values.log.level }}
 {{- include "fluid-admission.policyFlags" . }}

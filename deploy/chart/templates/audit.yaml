@@ -1,15 +1,6 @@
 {{- define "fluid-admission.auditRules" -}}
-- apiGroups: [data.fluid.io]
-  resources: {{ include "fluid-admission.kinds" . }}
-  verbs: [get, list]
-- {apiGroups: [""], resources: [nodes, persistentvolumeclaims, persistentvolumes, pods], verbs: [get, list]}
-- {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [get]}
-- {apiGroups: [""], resources: [events], verbs: [list]}
-- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get, list]}
-- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get, list]}
-- {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list]}
-- {apiGroups: [workload.fluid.io], resources: [advancedstatefulsets], verbs: [list]}
-{{ include "fluid-admission.probeRules" . }}
+{{ include "fluid-admission.readRules" . }}
+{{ include "fluid-admission.probeRule" . }}
 {{ include "fluid-admission.fixRules" . }}
 {{- end }}
 {{- if .Values.audit.enabled }}

@@ -16,4 +16,4 @@ spec:
           serviceAccount: {name: fluid-admission, namespace: {{ .Release.Namespace | quote }}}
       resourceRules:
         - {verbs: [get, list, watch], apiGroups: [data.fluid.io], resources: ["*"], clusterScope: true, namespaces: ["*"]}
-        - {verbs: [get, list], apiGroups: ["", batch], resources: [namespaces, pods, cronjobs, jobs], clusterScope: true, namespaces: ["*"]}
+        - {verbs: [get, list, watch], apiGroups: ["", batch], resources: [namespaces, pods, cronjobs, jobs], clusterScope: true, namespaces: ["*"]}

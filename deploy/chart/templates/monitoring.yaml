@@ -15,7 +15,8 @@ spec:
     matchLabels:
       app.kubernetes.io/name: fluid-admission
   endpoints:
-    - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
+    # Without honorLabels, the monitor's own namespace would replace that of each finding.
+    - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: true}
 {{- end }}
 {{- if .Values.alerts.enabled }}
 ---

@@ -18,19 +18,21 @@ spec:
   ingress:
     {{- include "fluid-admission.ingress" (list .Values.ports.webhook .Values.networkPolicy.webhookFrom) | nindent 4 }}
     {{- nindent 4 $metrics }}
-{{- if (.Values.sync).enabled }}
+{{- range $component := list "monitor" "sync" }}
+{{- if (index $.Values $component | default dict).enabled }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  namespace: {{ .Release.Namespace | quote }}
-  {{- include "fluid-admission.named" "sync" | nindent 2 }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- include "fluid-admission.named" $component | nindent 2 }}
 spec:
   podSelector:
     matchLabels:
-      {{- include "fluid-admission.selector" "sync" | nindent 6 }}
+      {{- include "fluid-admission.selector" $component | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
     {{- nindent 4 $metrics }}
+{{- end }}
 {{- end }}
 {{- end }}

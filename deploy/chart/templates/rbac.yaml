@@ -16,10 +16,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # For the label admission.fluid.io/mode.
+  # For their admission.fluid.io/ labels and annotations.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get]
+    verbs: [get, list, watch]
   # To see whether a cron operation has a Job before its first run.
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}

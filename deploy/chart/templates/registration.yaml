@@ -203,3 +203,26 @@ webhooks:
         expression: >-
           object.?status.?operationRef.?DataMigrate.orValue('').size() >
           oldObject.?status.?operationRef.?DataMigrate.orValue('').size()
+  # Fluid takes a source from here while a ThinRuntime has no Dataset, so a tenant could name a private one.
+  - name: sources.admission.fluid.io
+    {{- include "fluid-admission.webhook" (list . "/validate" .Values.failurePolicy.rules) | nindent 4 }}
+    objectSelector: {}
+    rules:
+      - {operations: [UPDATE], apiGroups: [data.fluid.io], apiVersions: [v1alpha1], resources: [thinruntimes/status], scope: Namespaced}
+    matchConditions:
+      - name: names-a-source
+        expression: >-
+          !{{ include "fluid-admission.isByFluid" . }} &&
+          object.?status.?mounts != oldObject.?status.?mounts &&
+          object.?status.?mounts.orValue([]).exists(mount, mount.?mountPoint.orValue('').startsWith('dataset://'))
+  # Only for warnings: a Namespace is never denied, and never waits for the webhook.
+  - name: namespaces.admission.fluid.io
+    {{- include "fluid-admission.webhook" (list . "/validate" "Ignore") | nindent 4 }}
+    objectSelector: {}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
+    matchConditions:
+      - name: sets-an-annotation
+        expression: >-
+          object.metadata.?annotations.orValue({}).exists(key, key.startsWith('admission.fluid.io/') &&
+            (request.operation == 'CREATE' || object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))

@@ -4,7 +4,7 @@
 - {apiGroups: [data.fluid.io], resources: [alluxioruntimes, efcruntimes, goosefsruntimes, jindoruntimes, juicefsruntimes, vineyardruntimes], verbs: [get, list, watch]}
 {{- end }}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+- {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 {{ include "fluid-admission.discoveryRule" . }}
 {{ include "fluid-admission.fixRules" . }}
 {{- end }}
@@ -58,19 +58,5 @@ spec:
           {{- include "fluid-admission.probes" . | nindent 10 }}
           resources: {{- .Values.sync.resources | default dict | toYaml | nindent 12 }}
 ---
-# For Prometheus, which names the job after it.
-apiVersion: v1
-kind: Service
-metadata:
-  namespace: {{ .Release.Namespace | quote }}
-  {{- include "fluid-admission.named" "sync" | nindent 2 }}
-spec:
-  type: ClusterIP
-  clusterIP: None
-  sessionAffinity: None
-  internalTrafficPolicy: Cluster
-  selector:
-    {{- include "fluid-admission.selector" "sync" | nindent 4 }}
-  ports:
-    - {name: metrics, port: 8080, targetPort: metrics, protocol: TCP}
+{{ include "fluid-admission.metricsService" (dict "root" . "component" "sync") }}
 {{- end }}

@@ -5,12 +5,13 @@ mod fluid;
 mod print;
 mod secrets;
 mod stuck;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod webhook;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::Duration,
 };
 
@@ -38,11 +39,14 @@ use crate::{
 
 const CONCURRENT_OBJECTS: usize = 8;
 
+#[derive(Clone)]
 pub struct Options {
     /// `None` for all namespaces.
     pub namespace: Option<String>,
     pub fix: bool,
     pub webhook_only: bool,
+    /// Whether to try a dry-run write, to see if the webhook is reached.
+    pub probes: bool,
     /// How long an object may be unready or terminating.
     pub stuck_after: Duration,
     pub policy: Policy,
@@ -70,6 +74,13 @@ pub struct AuditReport {
     /// fixed it.
     #[serde(skip)]
     cause_rows: HashMap<FindingKey, Option<usize>>,
+    /// For each namespace that has one of Fluid's objects, how many of its Datasets are stuck. Their findings may
+    /// be under other objects.
+    #[serde(skip)]
+    stuck_datasets: BTreeMap<String, usize>,
+    /// Whether one of the errors is the API server's, and so may hide anything. Any other is about one object.
+    #[serde(skip)]
+    pub has_failed_read: bool,
     #[serde(skip)]
     was_fixing: bool,
     #[serde(skip)]
@@ -157,6 +168,9 @@ impl Audit {
             .map(|kind| Query::all(kind, namespace))
             .collect();
         if !self.is_upgrade() {
+            queries.push(namespace.map_or(Query::all(Kind::Namespace, None), |name| {
+                Query::named(Kind::Namespace, &Key::cluster_scoped(name), CacheOnly)
+            }));
             queries.push(Query::all(Kind::Pod, namespace));
             queries.push(controller_crash::jobs_of_cron_operations(namespace));
             // The audit of another namespace reaches only the controllers that its objects have.
@@ -181,6 +195,7 @@ impl Audit {
                     .kind_controlled_by(workload)
                     .is_some();
             }
+            Object::MetadataOnly(namespace) => return namespace.metadata.annotations.has_ours(),
             _ => return true,
         };
         let is_dataset = |name: &String| {
@@ -214,6 +229,12 @@ impl Audit {
             let metadata = object.metadata();
             progress.set_message(format!("Checking {} {}", metadata.kind, metadata.key()));
             report.objects += usize::from(metadata.kind.is_fluid());
+            if metadata.kind.is_fluid() && metadata.kind.is_namespaced() {
+                report
+                    .stuck_datasets
+                    .entry(metadata.namespace.clone())
+                    .or_default();
+            }
             report.pods += usize::from(metadata.kind == Kind::Pod);
             missing_secrets.gather(object, &mut outcome.findings, &self.checker(&self.cluster));
             self.record(object, outcome, report).await?;
@@ -307,6 +328,7 @@ impl AuditReport {
         let notes = if error.is_forbidden() && is_namespace_audit && !is_audited {
             &mut self.unseen
         } else {
+            self.has_failed_read |= matches!(error, Error::Api(..) | Error::TimedOut(_));
             &mut self.errors
         };
         notes.insert(reads::describe(query, error)?);

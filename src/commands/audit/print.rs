@@ -37,6 +37,21 @@ impl Report for AuditReport {
             Severity::Broken => ("broken", RED),
             Severity::Accepted => ("accepted", DIM),
         })?;
+        self.print_totals(out)?;
+        if !fixable.is_empty() {
+            writeln!(
+                out,
+                "Run it with --fix to handle the {} marked fixable.",
+                counted(fixable.len(), "finding")
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl AuditReport {
+    /// Prints what couldn't be checked, and the counts.
+    pub(super) fn print_totals(&self, out: &mut dyn Write) -> io::Result<()> {
         for unseen in &self.unseen {
             writeln!(out, "{DIM}not checked{DIM:#} {}", one_line(unseen))?;
         }
@@ -77,13 +92,6 @@ impl Report for AuditReport {
             writeln!(
                 out,
                 "The audit is incomplete. Of what was read, {scope}: {counts}."
-            )?;
-        }
-        if !fixable.is_empty() {
-            writeln!(
-                out,
-                "Run it with --fix to handle the {} marked fixable.",
-                counted(fixable.len(), "finding")
             )?;
         }
         Ok(())

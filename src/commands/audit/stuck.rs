@@ -103,6 +103,10 @@ impl Audit {
                 report.note_failed_read(query, error, &self.options)?;
             }
             if let Some(finding) = stuck_finding(object, &result, &self.checker(&self.cluster)) {
+                if object.kind() == Kind::Dataset && finding.severity != Severity::Accepted {
+                    let namespace = object.metadata().namespace.clone();
+                    *report.stuck_datasets.entry(namespace).or_default() += 1;
+                }
                 merger.add(
                     object.metadata(),
                     FindingKey::of(object, &result),

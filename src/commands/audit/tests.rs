@@ -188,6 +188,7 @@ fn a_refused_read_is_only_unseen_if_a_namespaces_admin_need_not_be_allowed_it() 
         (team, false, Kind::Event, team, Cause::Unreachable, "abort"),
     ] {
         let options = Options {
+            probes: true,
             namespace: audited.map(Into::into),
             fix: false,
             webhook_only,

@@ -111,7 +111,7 @@ impl Audit {
         let mode = self.options.policy.modes.of(rule);
         let validator = installed(registrations, Kind::ValidatingWebhookConfiguration);
         let reachability = match validator {
-            Some(validator) if is_required || mode != Mode::Off => {
+            Some(validator) if is_required || self.options.probes && mode != Mode::Off => {
                 Some(self.probe(validator, report).await?)
             }
             _ => None,

@@ -57,9 +57,7 @@ pub struct InputObject {
 impl InputObject {
     fn new(order: usize, manifest: &Manifest) -> Self {
         let heading = manifest.heading();
-        let is_namespaced = manifest
-            .kind()
-            .map_or(!heading.kind.is_empty(), Kind::is_namespaced);
+        let is_namespaced = !heading.kind.is_empty() && !manifest.is_cluster_scoped();
         let namespace = is_namespaced.then(|| manifest.namespace_or_default(&heading.namespace));
         let key = Key::new(namespace.unwrap_or_default(), &heading.name);
         Self {

@@ -12,7 +12,8 @@ mod fix;
 mod github;
 mod located;
 pub mod log_escape;
-mod namespace;
+mod namespace_guess;
+mod namespaces;
 mod objects;
 mod patches;
 mod placeholders;
@@ -64,7 +65,9 @@ impl CheckRun<'_> {
         }
         let has_previews = self.has_previews && self.upgrade_to.is_none();
         let mut applications = Applications::new(&store, &policy, &self.base);
-        let mut objects = 0;
+        let of_namespaces = namespaces::run_rules(self, &policy, &store, input);
+        let mut objects = of_namespaces.len();
+        findings.extend(of_namespaces.into_iter().flatten());
         for (order, manifest) in input.iter().enumerate() {
             let rule_findings = applications.run_rules(manifest);
             objects += usize::from(

@@ -8,7 +8,7 @@ use super::{
     deletion::Deletions,
     desired_state::DesiredState,
     located::LocatedFinding,
-    namespace, placeholders,
+    namespace_guess, placeholders,
     staged::StagedManifest,
     update,
 };
@@ -175,17 +175,22 @@ impl Write {
         {
             rule_findings = checker.check(&object, trigger).findings;
         }
-        namespace::drop_guesses(&object, desired.store, &mut rule_findings);
+        namespace_guess::drop_guesses(&object, desired.store, &mut rule_findings);
         placeholders::drop_missing(&object, desired.store, &mut rule_findings);
         if old.is_none() {
-            namespace::suggest_flag(&self.staged.manifest, &object, &checker, &mut rule_findings);
+            namespace_guess::suggest_flag(
+                &self.staged.manifest,
+                &object,
+                &checker,
+                &mut rule_findings,
+            );
         }
         let mut findings = std::mem::take(&mut self.staged.findings);
         let repaired_before = applied.map_or(&[][..], |applied| &applied.repairs);
         retain_new(&mut findings, repaired_before, Finding::identity);
         findings.extend(rule_findings);
         findings.retain(|finding| !self.staged.repeats_schema_error(finding));
-        namespace::hide_placeholder(&object, &mut findings);
+        namespace_guess::hide_placeholder(&object, &mut findings);
         located.extend(LocatedFinding::all(
             self.order,
             &self.staged.manifest,

@@ -2,11 +2,18 @@
 
 use super::{base, located::LocatedFinding};
 use crate::{
-    fluid::{Kind, Timing, object::Object},
+    fluid::{
+        Key, Kind, Timing,
+        keys::{POD_METADATA, PULL_SECRETS, SHARE_WITH},
+        object::Object,
+    },
     manifests::{
         Manifest, ManifestStore, has_placeholder, has_placeholder_at, may_have_placeholder,
     },
-    rules::{Finding, controller_crash, name_misspelt, runtime_missing, schema_invalid},
+    rules::{
+        Finding, controller_crash, name_misspelt, reference_forbidden, runtime_missing,
+        schema_invalid,
+    },
 };
 
 /// Drops each finding that is about a placeholder, or quotes one from elsewhere. `findings` must be in the
@@ -54,8 +61,25 @@ pub fn drop_missing(object: &Object, store: &ManifestStore, findings: &mut Vec<F
             let target = object.link().map(|key| key.to_string()).unwrap_or_default();
             !may_have_runtime && !may_exist(Kind::Dataset) && !has_placeholder(&target)
         }
+        // The source's list may come to name this namespace.
+        _ if *rule == reference_forbidden::RULE.id => !has_unknown_list(object, store),
         _ => true,
     });
+}
+
+fn has_unknown_list(reference: &Object, store: &ManifestStore) -> bool {
+    let Some(source) = reference.link() else {
+        return false;
+    };
+    let owners = [
+        store.read(Kind::Dataset, &source),
+        store.read(Kind::Namespace, &Key::cluster_scoped(&source.namespace)),
+    ];
+    let mut lists = owners
+        .iter()
+        .flatten()
+        .filter_map(|owner| owner.metadata().annotations.get(SHARE_WITH));
+    lists.next().is_some_and(has_placeholder)
 }
 
 /// Whether the pods of this runtime or reference get values from a manifest that has a placeholder. A preview then
@@ -65,5 +89,14 @@ pub fn reach_pods_of(owner: &Object, store: &ManifestStore) -> bool {
         .into_iter()
         .chain(base::dependencies(owner));
     let mut manifests = ids.filter_map(|(kind, key)| store.manifest(kind, &key));
+    let namespace = store.read(
+        Kind::Namespace,
+        &Key::cluster_scoped(&owner.metadata().namespace),
+    );
+    let default = |key| namespace.as_ref()?.metadata().annotations.get(key);
     manifests.any(Manifest::has_placeholders)
+        || [POD_METADATA, PULL_SECRETS]
+            .into_iter()
+            .filter_map(default)
+            .any(has_placeholder)
 }

@@ -75,10 +75,16 @@ impl Previews {
             let class = runtime
                 .link()
                 .and_then(|class| store.read(Kind::CacheRuntimeClass, &class));
-            let objects = [Some(runtime.clone()), class, store.read(Kind::Dataset, key)]
-                .into_iter()
-                .flatten()
-                .collect();
+            let namespace = store.read(Kind::Namespace, &Key::cluster_scoped(&key.namespace));
+            let objects = [
+                Some(runtime.clone()),
+                class,
+                store.read(Kind::Dataset, key),
+                namespace,
+            ]
+            .into_iter()
+            .flatten()
+            .collect();
             let offline = Offline {
                 objects,
                 store: None,
@@ -107,7 +113,7 @@ pub fn serialize<S: Serializer>(all: &[Previews], serializer: S) -> Result<S::Ok
     list.end()
 }
 
-/// `offline` must also have the object's class and Dataset. `None` if the object has no pods.
+/// `offline` must also have the object's class, Dataset and Namespace. `None` if the object has no pods.
 fn pod_previews(object: &Object, offline: &Offline) -> anyhow::Result<Option<Vec<PodPreview>>> {
     let id = object.metadata().id();
     let mut class = None;

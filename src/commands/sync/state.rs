@@ -23,7 +23,7 @@ pub struct SyncState {
     pub stale_watches: HashSet<&'static str>,
     /// The namespaces that are selected and haven't opted out.
     namespaces: HashSet<String>,
-    /// The runtimes and reference Datasets, as [`SlimObject`] keeps them.
+    /// The runtimes, reference Datasets and Namespaces with defaults, as [`SlimObject`] keeps them.
     sources: Index,
     /// The pods, by their source's key and then by name.
     pods: BTreeMap<Key, BTreeMap<String, CachePod>>,
@@ -99,7 +99,12 @@ impl SyncState {
         let sweep =
             (self.partial.contains_key(namespace)).then(|| WorkItem::Sweep(namespace.clone()));
         let mut jobs = match (kind, slim) {
-            (Kind::Namespace, slim) => self.update_namespace(&key.name, slim.is_some()),
+            (_, Some(SlimObject::Namespace(object))) => self.update_namespace(key, object),
+            (Kind::Namespace, _) => {
+                self.namespaces.remove(&key.name);
+                self.sources.remove(kind, key);
+                Vec::new()
+            }
             (_, Some(SlimObject::Pod(json))) => Vec::from_iter(self.update_pod(key, &json)),
             (Kind::Pod, _) => {
                 self.take_pod(key);
@@ -149,28 +154,37 @@ impl SyncState {
         }
     }
 
-    fn update_namespace(&mut self, name: &str, is_served: bool) -> Vec<WorkItem> {
-        if !is_served {
-            self.namespaces.remove(name);
+    fn update_namespace(&mut self, key: &Key, object: Option<Object>) -> Vec<WorkItem> {
+        let name = key.name.as_str();
+        let old = self.sources.remove(Kind::Namespace, key);
+        let is_new = self.namespaces.insert(name.into());
+        let has_changed = is_new || old != object;
+        if let Some(object) = object {
+            self.sources.insert(object);
         }
-        if !is_served || !self.namespaces.insert(name.into()) {
+        if !has_changed {
             return Vec::new();
         }
         let first = Key::new(name, "");
-        let is_within = |key: &&Key| key.namespace == name;
-        let runtimes = self
-            .pods
-            .range(&first..)
-            .map(|(key, _)| key)
-            .take_while(is_within);
-        let datasets = self
-            .unbound_references
-            .range(&first..)
-            .take_while(is_within);
-        runtimes
-            .map(|key| WorkItem::Refresh(key.clone()))
-            .chain(datasets.filter_map(|key| self.wake(key)))
-            .collect()
+        let runtimes = self.pods.range(&first..).map(|(key, _)| key.clone());
+        let runtimes: Vec<_> = runtimes.take_while(|key| key.namespace == name).collect();
+        let mut jobs: Vec<_> = runtimes
+            .iter()
+            .filter_map(|key| self.compare_pods(key))
+            .collect();
+        let datasets = self.unbound_references.range(&first..);
+        let datasets = datasets.take_while(|key| key.namespace == name);
+        jobs.extend(datasets.filter_map(|key| self.wake(key)));
+        jobs
+    }
+
+    /// Compares a source's pods with it again, after an edit. That also ends any contest over a key.
+    fn compare_pods(&mut self, source: &Key) -> Option<WorkItem> {
+        for pod in self.pods.get_mut(source)?.values_mut() {
+            pod.rewrites = Rewrites::default();
+            pod.compare(&self.sources, &self.policy);
+        }
+        Some(WorkItem::Refresh(source.clone()))
     }
 
     fn update_pod(&mut self, key: &Key, json: &str) -> Option<WorkItem> {
@@ -224,14 +238,8 @@ impl SyncState {
         let [old, new] = [old.as_ref(), object]
             .map(|source| source.map(|source| (source.metadata(), *source.metadata().generation)));
         // Most updates change only the source's status, which doesn't affect its pods.
-        if old != new
-            && let Some(pods) = self.pods.get_mut(key)
-        {
-            for pod in pods.values_mut() {
-                pod.rewrites = Rewrites::default();
-                pod.compare(&self.sources, &self.policy);
-            }
-            jobs.push(WorkItem::Refresh(key.clone()));
+        if old != new {
+            jobs.extend(self.compare_pods(key));
         }
         jobs
     }

@@ -47,6 +47,8 @@ pub enum Layer {
     Part(RuntimePart),
     /// Set in the `pod-metadata` or `image-pull-secrets` annotation, for a kind that lacks the field.
     Annotation,
+    /// Set in one of those annotations on the Namespace, as a default.
+    Namespace,
 }
 
 impl fmt::Display for Layer {
@@ -60,6 +62,7 @@ impl fmt::Display for Layer {
             Self::Component(component) => write!(f, "runtime.{component}"),
             Self::Part(part) => write!(f, "runtime.{part}"),
             Self::Annotation => f.write_str("annotation"),
+            Self::Namespace => f.write_str("namespace"),
         }
     }
 }

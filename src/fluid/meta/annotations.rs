@@ -37,6 +37,11 @@ impl Annotations {
         self.get(SKIP) == Some("true")
     }
 
+    /// Whether any is meant for the webhook, even if its name is misspelt.
+    pub fn has_ours(&self) -> bool {
+        self.keys().any(|key| key.contains(".fluid."))
+    }
+
     pub fn waits_for_runtime(&self) -> bool {
         self.get(WAIT_FOR_RUNTIME) == Some("true")
     }

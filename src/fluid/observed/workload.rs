@@ -50,7 +50,7 @@ pub struct WorkloadSpec {
     job_template: Option<Box<JobTemplate>>,
     selector: Selector,
     /// Kept in full only for Fluid's controllers and a CacheRuntime's workloads, whose containers are read.
-    /// Any other workload keeps just its ServiceAccount, to save memory: `audit` holds every workload.
+    /// Any other workload keeps just its ServiceAccount and pull secrets, to save memory: `audit` holds every workload.
     pub template: PodTemplate,
 }
 
@@ -105,6 +105,7 @@ impl From<Wire> for Workload {
         {
             *pod = PodSpec {
                 service_account_name: std::mem::take(&mut pod.service_account_name),
+                image_pull_secrets: std::mem::take(&mut pod.image_pull_secrets),
                 ..PodSpec::default()
             };
         }

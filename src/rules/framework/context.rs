@@ -121,8 +121,8 @@ impl<'a> Context<'a> {
         self.checker.is_overdue(since)
     }
 
-    /// Whether Fluid itself is writing the object, to begin setting it up. Only a check for crashes is
-    /// told so.
+    /// Whether Fluid itself is writing the object, to begin setting it up. Only a check for harm to others
+    /// is told so.
     pub fn is_set_up_write(&self) -> bool {
         self.stage == Stage::SetUp
     }

@@ -49,10 +49,10 @@ impl<'a> RuleRun<'a> {
     }
 
     /// Whether the spec needs no checking, because no setting changes or the object is being deleted.
-    /// Fluid still reads an object that is being deleted, so an edit of one is checked for crashes.
+    /// Fluid still reads an object that is being deleted, so an edit of one is checked for harm to others.
     pub(super) fn skips_spec_checks(&self, effect: Effect) -> bool {
-        let may_crash = effect == Effect::Crashes && self.trigger.old().is_some();
-        self.is_unchanged || (self.object.metadata().is_terminating() && !may_crash)
+        let may_harm = effect.harms_others() && self.trigger.old().is_some();
+        self.is_unchanged || (self.object.metadata().is_terminating() && !may_harm)
     }
 
     /// Runs a `Spec` check, if the object is a `T`.
@@ -119,10 +119,10 @@ impl<'a> RuleRun<'a> {
         self.add_findings(cx, verdict);
     }
 
-    /// Fluid's set-up is refused only to prevent a crash. To any other check it is an ordinary write.
+    /// Fluid's set-up is refused only to prevent harm to others. To any other check it is an ordinary write.
     fn stage(&self, effect: Effect) -> Stage {
         match self.trigger {
-            _ if self.is_set_up_write && effect == Effect::Crashes => Stage::SetUp,
+            _ if self.is_set_up_write && effect.harms_others() => Stage::SetUp,
             Trigger::Update(_) => Stage::Update,
             Trigger::Create | Trigger::Delete | Trigger::Stored => Stage::New,
         }
@@ -151,7 +151,7 @@ impl<'a> RuleRun<'a> {
         }
         // Reading the namespace costs a request, so do it only if its mode could lift a denial.
         let mut mode = NamespaceMode::Enforce;
-        if cx.may_deny() && cx.effect != Effect::Crashes && cx.stage != Stage::Running {
+        if cx.may_deny() && !cx.effect.harms_others() && cx.stage != Stage::Running {
             match self.checker.namespace_mode(&cx.subject.namespace) {
                 Ok(labelled) => mode = labelled,
                 // If the namespace can't be read, the denial stands.

@@ -8,7 +8,9 @@ use crate::{
         dataset::Dataset,
         keys::{POD_METADATA, PULL_SECRETS},
         meta::Metadata,
+        names::is_owned_key,
         object::Resource,
+        observed::MetadataOnly,
         pod_settings::annotated_secrets,
     },
     k8s::{path::Path, pod_metadata::Section, syntax::is_dns_subdomain},
@@ -30,9 +32,28 @@ pub(super) fn invalid_annotations<T: Resource>(object: &T, cx: &mut Context<'_>)
     Ok(())
 }
 
+/// These only warn, so that a mistake never blocks a Namespace.
+pub(super) fn invalid_defaults(namespace: &MetadataOnly, cx: &mut Context<'_>) -> CheckResult {
+    let metadata = &namespace.metadata;
+    if metadata.kind != Kind::Namespace {
+        return Ok(());
+    }
+    cx.report_all(invalid_values(metadata));
+    if let Some(Ok(defaults)) = metadata.pod_metadata_annotation.as_deref() {
+        for section in Section::ALL {
+            let owned = defaults.get(section).keys().filter(|key| is_owned_key(key));
+            cx.report_all(owned.map(|key| {
+                let message = "Fluid or Kubernetes owns this key, so no pod gets it; use another";
+                Problem::new(field(POD_METADATA).then(section.name()).key(key), message)
+            }));
+        }
+    }
+    Ok(())
+}
+
 fn check_annotations(object: &Metadata, is_read: bool, cx: &mut Context<'_>) {
     let why_unread = if !is_read {
-        "only a runtime or a reference Dataset can have this; move it to the runtime"
+        "only a runtime, a reference Dataset or a Namespace can have this; move it to the runtime"
     } else if object.kind != Kind::CacheRuntime && !cx.policy().patches_all_engines() {
         "no pod gets this while fluid-admission's patches.allEngines is off; ask an administrator to turn it on"
     } else {

@@ -40,6 +40,7 @@ pub static RULE: Rule = Rule {
             annotations::invalid_annotations::<DataOperation>,
         ),
         &Spec(LosesSetting, annotations::invalid_annotations::<Profile>),
+        &Spec(LosesSetting, annotations::invalid_defaults),
         &Spec(NeverWorks, invalid_component_metadata),
         &Spec(NeverWorks, invalid_operation_metadata),
         &Pair(LosesSetting, overridden_loader_labels),

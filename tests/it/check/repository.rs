@@ -137,7 +137,7 @@ fn what_may_not_be_read_or_written_costs_the_other_files_nothing() {
     let folder = Folder::default();
     let misspelt = |name| misnamed(name).replace(" 1", " ") + "spec: {Placement: Shared}\n";
     let set_mode = |name: &str, mode| {
-        set_permissions(folder.join(name), Permissions::from_mode(mode)).unwrap()
+        set_permissions(folder.join(name), Permissions::from_mode(mode)).unwrap();
     };
     for (name, mode) in [("a", 0o777), ("b", 0o555), ("c", 0o000)] {
         let file = format!("{name}/{name}.yaml");

@@ -38,17 +38,17 @@ namespaceSelector:
 fn cluster() -> Option<&'static Cluster> {
     static CLUSTER: OnceLock<Option<Cluster>> = OnceLock::new();
     tools::have(&["helm"]).then_some(())?;
-    let start = || installed().inspect(|cluster| cluster.add_crds(&objects::crds()));
+    let start = || installed(VALUES).inspect(|cluster| cluster.add_crds(&objects::crds()));
     CLUSTER.get_or_init(start).as_ref()
 }
 
 /// A cluster that has the whole chart except its registration, and no Fluid.
-fn installed() -> Option<Cluster> {
+pub fn installed(values: &str) -> Option<Cluster> {
     tools::have(&["helm"]).then_some(())?;
     let cluster = Cluster::start(&[])?;
     cluster.add_namespace(NAME);
     let template = ["template", "--skip-tests", "--kube-version=1.30.0"];
-    let mut objects = yaml(&run(&mut cluster.helm("helm", &template, VALUES)));
+    let mut objects = yaml(&run(&mut cluster.helm("helm", &template, values)));
     objects.retain(|object| {
         object["metadata"]["labels"]["app.kubernetes.io/component"] != "registration"
     });
@@ -121,6 +121,40 @@ fn writes(replica: &Server) -> u64 {
 /// Long enough for a write that shouldn't happen to have happened.
 fn linger() {
     sleep(Duration::from_millis(1500));
+}
+
+#[test]
+fn pods_follow_their_namespaces_defaults_and_keep_them_through_a_typo() {
+    let cluster = or_skip!(cluster());
+    let scenario = cluster.add_scenario("defaults");
+    let pods = add_workers(cluster, &scenario, 2);
+    let replica = start(cluster, "defaults", 6443, &[]);
+    let annotate = |metadata: &str| {
+        let namespace = named("v1", "Namespace", "", "defaults");
+        (cluster.api.patch(
+            &namespace,
+            &crate::namespace_defaults::annotations(metadata, ""),
+        ))
+        .ok()
+    };
+    edit(
+        cluster,
+        &scenario.runtime,
+        "spec: {podMetadata: {labels: {cost-center: null}}}",
+    );
+    for center in ["north", "south"] {
+        annotate(&format!("labels: {{cost-center: {center}}}"));
+        await_center(cluster, &pods, &json!(center));
+    }
+    let before = writes(&replica);
+    annotate("lables: {cost-center: west}");
+    linger();
+    assert_eq!(
+        (center(cluster, &pods[0]), writes(&replica)),
+        (json!("south"), before)
+    );
+    annotate("");
+    await_center(cluster, &pods, &Value::Null);
 }
 
 #[test]
@@ -344,7 +378,7 @@ fn a_reference_that_loses_its_thin_runtime_is_woken_once() {
 
 #[test]
 fn it_may_be_installed_before_fluid() {
-    let cluster = or_skip!(installed());
+    let cluster = or_skip!(installed(VALUES));
     let sync = start(&cluster, "team-a", 6443, &[]);
     assert_eq!(sync.process.log().matches("isn't installed").count(), 9);
     assert_eq!(sync.metric("watch_healthy", &[]), 3);

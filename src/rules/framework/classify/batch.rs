@@ -27,7 +27,7 @@ pub fn that_may_correct<'a>(effect: Effect, cx: &Context<'a>) -> Option<Batch<'a
     let is_update = matches!(cx.stage, Stage::Update | Stage::SetUp);
     // A crash is let through only for a new runtime under Flux or Argo CD. If the batch doesn't correct
     // it, the webhook can still refuse Fluid's set-up.
-    if effect == Effect::Crashes && (is_helm || is_update || !cx.subject.kind.is_runtime()) {
+    if effect.harms_others() && (is_helm || is_update || !cx.subject.kind.is_runtime()) {
         return None;
     }
     let mut evidence = cx.evidence.iter().map(Object::metadata);

@@ -22,7 +22,7 @@ use crate::fluid::{Effect, Problem, Timing};
 #[derive(Clone, Copy, PartialEq)]
 pub enum NamespaceMode {
     Enforce,
-    /// Only a crash is denied.
+    /// Only what harms other tenants is denied.
     Warn,
 }
 
@@ -44,7 +44,7 @@ pub fn is_deniable(rule: &Rule, effect: Effect) -> bool {
     match effect {
         Effect::Works | Effect::MayFail | Effect::Waits => false,
         Effect::LosesSetting | Effect::Lacks => rule.default == Mode::Warn,
-        Effect::Stuck | Effect::NeverWorks | Effect::Crashes => true,
+        Effect::Stuck | Effect::NeverWorks | Effect::Intrudes | Effect::Crashes => true,
     }
 }
 
@@ -59,15 +59,14 @@ impl Classifier<'_> {
         let (cx, rule) = (self.cx, self.cx.rule);
         let mode = Some(cx.policy().modes.of(rule)).filter(|mode| *mode != Mode::Off)?;
         let applicability = Applicability::of(&problem, cx)?;
-        let is_crash = cx.effect_of(&problem) == Effect::Crashes;
+        let harms_others = cx.effect_of(&problem).harms_others();
         let (effect, is_serious) = self.assess(&mut problem, applicability);
 
-        // A crash stops every tenant, so one tenant can neither accept it nor opt out of its denial.
         let is_annotated = self.accepted.covers(&problem);
-        let is_acceptable = !is_crash && cx.policy().modes.chosen(rule) != Some(Mode::Deny);
+        let is_acceptable = !harms_others && cx.policy().modes.chosen(rule) != Some(Mode::Deny);
         let is_accepted = is_acceptable && (is_annotated || self.is_cause_accepted());
         let is_enforced =
-            mode == Mode::Deny && (is_crash || self.namespace == NamespaceMode::Enforce);
+            mode == Mode::Deny && (harms_others || self.namespace == NamespaceMode::Enforce);
         let severity = match cx.stage {
             _ if is_accepted => Severity::Accepted,
             _ if !is_serious || !is_enforced => Severity::Warn,
@@ -86,8 +85,8 @@ impl Classifier<'_> {
             wording::add_next_step(&mut problem, cx);
         }
         if is_annotated && !is_accepted {
-            wording::add_why_not_accepted(&mut problem, is_crash);
-        } else if severity == Severity::Deny && !is_crash {
+            wording::add_why_not_accepted(&mut problem, harms_others);
+        } else if severity == Severity::Deny && !harms_others {
             wording::add_how_to_accept(&mut problem, cx);
         }
         Some(Finding {

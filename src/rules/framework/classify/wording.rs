@@ -38,9 +38,9 @@ pub fn add_next_step(problem: &mut Problem, cx: &Context<'_>) {
     }
 }
 
-pub fn add_why_not_accepted(problem: &mut Problem, is_crash: bool) {
-    problem.message += if is_crash {
-        ". What may stop other tenants can't be accepted"
+pub fn add_why_not_accepted(problem: &mut Problem, harms_others: bool) {
+    problem.message += if harms_others {
+        ". What may harm other tenants can't be accepted"
     } else {
         ". An administrator has set this rule to deny, so it can't be accepted"
     };

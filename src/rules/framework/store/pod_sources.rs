@@ -53,6 +53,15 @@ impl dyn ObjectStore + '_ {
             SourceKind::Claims => self.mounted_by(target)?,
         };
         let mut sources = Sources {
+            namespace: if owners.is_empty() {
+                None
+            } else {
+                self.object(
+                    Kind::Namespace,
+                    &Key::cluster_scoped(&key.namespace),
+                    CacheOnly,
+                )?
+            },
             owners,
             ..Sources::default()
         };

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde_json::Value;
 
 use crate::{
-    fluid::{Edit, Key, Timing, object::Object},
+    fluid::{Edit, Effect, Key, Timing, object::Object},
     k8s::syntax::is_dns_label,
     manifests::{Manifest, ManifestStore, Placement},
     rules::{Checker, Finding, Severity, Trigger},
@@ -20,12 +20,17 @@ pub fn drop_guesses(object: &Object, store: &ManifestStore, findings: &mut Vec<F
     let link = object
         .link()
         .filter(|link| link.namespace != Placement::UNKNOWN_NAMESPACE);
-    findings.retain(|Finding { problem, .. }| match (problem.timing, &link) {
-        (Timing::UntilCreated(kind), Some(link)) => store
-            .manifest(kind, &Key::new(Placement::UNKNOWN_NAMESPACE, &link.name))
-            .is_none(),
-        _ => !has_unknown_namespace || problem.path.names().last() != Some("namespace"),
-    });
+    findings.retain(
+        |Finding {
+             problem, effect, ..
+         }| match (problem.timing, &link) {
+            _ if has_unknown_namespace && *effect == Effect::Intrudes => false,
+            (Timing::UntilCreated(kind), Some(link)) => store
+                .manifest(kind, &Key::new(Placement::UNKNOWN_NAMESPACE, &link.name))
+                .is_none(),
+            _ => !has_unknown_namespace || problem.path.names().last() != Some("namespace"),
+        },
+    );
 }
 
 /// Keeps the placeholder for an unknown namespace out of messages and fixes.
