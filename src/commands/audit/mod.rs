@@ -53,6 +53,7 @@ pub struct Options {
 }
 
 #[derive(Default, Serialize)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct AuditReport {
     pub findings: Vec<Row>,
     fixed: Vec<Row>,
