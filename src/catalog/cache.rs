@@ -26,6 +26,8 @@ pub struct Cache {
     health: BTreeMap<Kind, WatchHealth>,
     /// For each kind, the namespaces in which some objects were left out to save memory.
     partial: BTreeMap<Kind, HashSet<String>>,
+    /// The Namespaces that are too large to keep.
+    large_namespaces: HashSet<String>,
     /// Objects whose creation was just admitted, each with the time and its link. Another webhook may
     /// still refuse them, so they are only a reason to wait for the watch.
     expected: HashMap<(Kind, Key), (Instant, Option<Key>)>,
@@ -37,7 +39,12 @@ impl Cache {
         self.health(query.kind)
             .filter(|health| *health != WatchHealth::Stale)?;
         let found = || Some(self.index.select(query));
-        match query.select {
+        match &query.select {
+            Select::Name(name, _)
+                if query.kind == Kind::Namespace && self.large_namespaces.contains(name) =>
+            {
+                None
+            }
             Select::Name(_, Live) | Select::Labelled(_) => None,
             // Absence is never trusted: a pod can follow its runtime faster than the watch does.
             Select::Name(_, CacheThenLive) => found().filter(|found| !found.is_empty()),
@@ -103,6 +110,9 @@ impl Cache {
     /// Stores the object. Returns whether it is new, or its UID, generation or annotations have changed.
     pub fn put(&mut self, object: &Object) -> bool {
         self.expected.remove(&object.metadata().id());
+        if object.kind() == Kind::Namespace {
+            self.large_namespaces.remove(&object.metadata().name);
+        }
         self.index.insert(object.clone()).is_none_or(|old| {
             let [old, new] = [&old, object].map(|object| {
                 let metadata = object.metadata();
@@ -115,6 +125,15 @@ impl Cache {
     pub fn remove(&mut self, kind: Kind, key: &Key) {
         self.index.remove(kind, key);
         self.expected.remove(&(kind, key.clone()));
+        if kind == Kind::Namespace {
+            self.large_namespaces.remove(&key.name);
+        }
+    }
+
+    /// Makes this Namespace alone be read live.
+    pub fn leave_out_namespace(&mut self, key: &Key) {
+        self.index.remove(Kind::Namespace, key);
+        self.large_namespaces.insert(key.name.clone());
     }
 
     /// Makes the next reviews wait a moment for an object whose creation has been admitted.

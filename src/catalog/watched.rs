@@ -24,6 +24,9 @@ use crate::{
 
 /// The cache leaves out a namespaced object that takes more memory than this.
 const MAX_OBJECT_BYTES: usize = 256 << 10;
+/// The cache leaves out a Namespace that takes more memory than this. Teams may write their own, and the others
+/// are kept whatever the total.
+const MAX_NAMESPACE_BYTES: usize = 32 << 10;
 /// A namespaced object with longer JSON is left out without being parsed.
 const MAX_JSON_BYTES: usize = 512 << 10;
 
@@ -153,7 +156,8 @@ impl ReflectorStore for WatchedCluster {
         let is_needed =
             |object: &Object| kind != Kind::Namespace || object.metadata().annotations.has_ours();
         let object = Object::parse_lenient(kind, json).ok().filter(is_needed);
-        let bytes = object.as_ref().map_or(0, Index::bytes_for);
+        let kept = object.as_ref().filter(|object| !is_large_namespace(object));
+        let bytes = kept.map_or(0, Index::bytes_for);
         (!is_limited || bytes <= MAX_OBJECT_BYTES).then_some((object, bytes))
     }
 
@@ -162,6 +166,9 @@ impl ReflectorStore for WatchedCluster {
             // The cached version is now stale.
             return self.remove(feed, key);
         };
+        if is_large_namespace(&object) {
+            return self.cache.write().leave_out_namespace(key);
+        }
         if self.cache.write().put(&object) {
             self.metrics.cache_rebuild(feed.name);
             if let Some(field) = object.metadata().unreadable.first() {
@@ -181,4 +188,8 @@ impl ReflectorStore for WatchedCluster {
     fn set_health(&self, feed: Feed, health: WatchHealth) {
         self.cache.write().set_health(feed.kind, health);
     }
+}
+
+fn is_large_namespace(object: &Object) -> bool {
+    object.kind() == Kind::Namespace && object.bytes() > MAX_NAMESPACE_BYTES
 }

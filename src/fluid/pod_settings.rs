@@ -1,5 +1,7 @@
 //! The labels, annotations and pull secrets that a runtime or a reference Dataset has for its pods.
 
+use std::collections::BTreeMap;
+
 use super::{
     Component, Kind, engines::Engine, keys::PULL_SECRETS, loader::Layer, meta::Metadata,
     object::Object, pod_metadata::PodMetadata, runtime::RuntimePart,
@@ -14,6 +16,8 @@ pub struct PodSettings<'a> {
     /// The sources of labels and annotations, from the least to the most specific.
     layers: [Option<(&'a PodMetadata, Layer)>; 4],
     pull_secrets: [&'a [Reference]; 2],
+    /// Jindo's older fields for labels. Fluid applies them itself, and they win over a default.
+    plain_labels: [Option<&'a BTreeMap<String, String>>; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +36,7 @@ impl<'a> PodSettings<'a> {
         if owner.annotations.skips_patches() {
             return None;
         }
+        let mut plain_labels = [None; 2];
         let (shared, of_component, pull_secrets): (_, _, [&[_]; 2]) = match object {
             Object::CacheRuntime(runtime) => {
                 let of_component = component.map(|component| {
@@ -52,6 +57,9 @@ impl<'a> PodSettings<'a> {
                 let part = component
                     .map(RuntimePart::from)
                     .map(|part| (spec.part(part), Layer::Part(part)));
+                plain_labels = part.map_or([None; 2], |(part, _)| {
+                    [Some(&spec.labels), Some(&part.labels)]
+                });
                 let part_secrets = part.map_or(&[][..], |(part, _)| &part.image_pull_secrets);
                 let secrets = if conventions.has_pull_secrets {
                     [&*spec.image_pull_secrets, part_secrets]
@@ -86,6 +94,7 @@ impl<'a> PodSettings<'a> {
             namespace: None,
             layers,
             pull_secrets,
+            plain_labels,
         })
     }
 
@@ -115,18 +124,28 @@ impl<'a> PodSettings<'a> {
 
     /// Each key once, from the most specific layer that has it.
     pub fn entries(&self, section: Section) -> impl Iterator<Item = MetadataEntry<'a>> + use<'a> {
-        let layers = self.layers;
+        let Self {
+            layers,
+            plain_labels,
+            ..
+        } = *self;
         let present = layers
             .into_iter()
             .enumerate()
             .filter_map(|(i, layer)| Some((i, layer?)));
         present.flat_map(move |(i, (entries, layer))| {
+            let is_default_label = layer == Layer::Namespace && section == Section::Labels;
             let is_overridden = move |key: &str| {
-                layers
-                    .iter()
-                    .skip(i + 1)
-                    .flatten()
-                    .any(|(later, _)| later.get(section).contains_key(key))
+                is_default_label
+                    && plain_labels
+                        .iter()
+                        .flatten()
+                        .any(|labels| labels.contains_key(key))
+                    || layers
+                        .iter()
+                        .skip(i + 1)
+                        .flatten()
+                        .any(|(later, _)| later.get(section).contains_key(key))
             };
             let entries = entries
                 .get(section)

@@ -92,6 +92,19 @@ fn install_yaml_is_what_the_chart_renders() {
 }
 
 #[test]
+fn a_missing_monitor_raises_an_alert_only_if_it_is_enabled() {
+    or_skip!(tools::have(&["helm", "promtool"]).then_some(()));
+    for is_enabled in [false, true] {
+        let values = format!("{{alerts: {{enabled: true}}, monitor: {{enabled: {is_enabled}}}}}");
+        let rules = rendered(&values, "PrometheusRule")[0]["spec"].to_string();
+        assert_eq!(rules.contains("FluidAdmissionMonitorMissing"), is_enabled);
+        let folder = Folder::default();
+        let file = folder.write("rules.json", rules);
+        tools::run(tools::command("promtool").args(["check", "rules", &file]));
+    }
+}
+
+#[test]
 fn wrong_values_are_refused() {
     or_skip!(tools::have(&["helm"]).then_some(()));
     for (values, cause) in [

@@ -61,6 +61,21 @@ fn the_preview_names_the_namespace_on_every_engine_and_the_runtime_wins() {
 }
 
 #[test]
+fn jindos_older_fields_for_labels_win_too() {
+    let runtime = with(
+        &engine_pair("a", 2)[1],
+        "spec: {labels: {team: own}, worker: {labels: {site: own}}}",
+    );
+    let defaults = namespace("a", "labels: {team: default, site: default}", "");
+    let report = check(documents(&[defaults, runtime]), &["-ojson"]).json();
+    let pods = &report["runtimes"][0]["pods"];
+    assert_eq!(
+        [0, 1].map(|pod| names(&pods[pod]["gets"])),
+        [vec!["site"], vec![]]
+    );
+}
+
+#[test]
 fn check_warns_of_a_mistake_and_denies_nothing() {
     let at = |key: &str| {
         format!(r#"warn pod-metadata-invalid metadata.annotations["admission.fluid.io/{key}"]"#)
@@ -76,6 +91,11 @@ fn check_warns_of_a_mistake_and_denies_nothing() {
             "labels: {job-name: a}",
             "a",
             at("pod-metadata") + r#".labels["job-name"]"#,
+        ),
+        (
+            "labels: {app: a}",
+            "a",
+            at("pod-metadata") + r#".labels["app"]"#,
         ),
         ("", "a b", at("image-pull-secrets")),
     ] {
@@ -98,7 +118,7 @@ fn every_patched_pod_gets_them_without_a_request_and_a_mistake_blocks_nothing() 
     let mut pods = recording.workloads.clone();
     pods.extend(["pod-worker", "pod-client", "pod-loader"].map(|name| scenario.workload(name)));
     pods.retain(|pod| pod["kind"] == "Pod");
-    let annotate = |metadata, secrets| {
+    let annotate = |metadata: &str, secrets| {
         ["team-a", "team-b", "cached"].map(|name| {
             let reply = api.patch(
                 &named("v1", "Namespace", "", name),
@@ -128,6 +148,15 @@ fn every_patched_pod_gets_them_without_a_request_and_a_mistake_blocks_nothing() 
         [""; 0]
     );
     assert_eq!(live_reads(), before);
+
+    let long = format!(
+        "{{labels: {{site: north}}, annotations: {{a: {}}}}}",
+        "a".repeat(40_000)
+    );
+    annotate(&long, "shared");
+    eventually("defaults too long to keep are read live", || {
+        has_defaults(pods.last().unwrap()) && live_reads() > before
+    });
 
     assert_has(
         &annotate("labels: [site]", "shared, Not Valid")[0],

@@ -73,7 +73,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: One of Fluid's controllers keeps crashing or isn't running. Run fluid-admission audit -A for the cause.
+          summary: One of Fluid's controllers keeps crashing. Run fluid-admission audit -A for the cause.
 
       - alert: FluidDatasetStuck
         expr: max by (namespace) (fluid_admission_stuck_datasets{job="fluid-admission-monitor"}) > 0

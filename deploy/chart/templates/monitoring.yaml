@@ -26,6 +26,17 @@ metadata:
   {{- include "fluid-admission.labelled" (list . .Values.alerts.labels) | nindent 2 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- if (.Values.monitor).enabled }}
+    # Only the chart knows that there should be a monitor.
+    - name: fluid-admission-monitor
+      rules:
+        - alert: FluidAdmissionMonitorMissing
+          expr: absent(up{job="fluid-admission-monitor"})
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The monitor has no pod to scrape, so no alert about Fluid's objects can fire.
+  {{- end }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

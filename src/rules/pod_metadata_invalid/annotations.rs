@@ -8,7 +8,7 @@ use crate::{
         dataset::Dataset,
         keys::{POD_METADATA, PULL_SECRETS},
         meta::Metadata,
-        names::is_owned_key,
+        names::{is_chart_key, is_owned_key},
         object::Resource,
         observed::MetadataOnly,
         pod_settings::annotated_secrets,
@@ -41,9 +41,12 @@ pub(super) fn invalid_defaults(namespace: &MetadataOnly, cx: &mut Context<'_>) -
     cx.report_all(invalid_values(metadata));
     if let Some(Ok(defaults)) = metadata.pod_metadata_annotation.as_deref() {
         for section in Section::ALL {
-            let owned = defaults.get(section).keys().filter(|key| is_owned_key(key));
+            let owned = defaults
+                .get(section)
+                .keys()
+                .filter(|key| is_owned_key(key) || is_chart_key(section, key));
             cx.report_all(owned.map(|key| {
-                let message = "Fluid or Kubernetes owns this key, so no pod gets it; use another";
+                let message = "Fluid or Kubernetes sets this key itself, and its pods keep that value; use another";
                 Problem::new(field(POD_METADATA).then(section.name()).key(key), message)
             }));
         }

@@ -108,6 +108,20 @@ fn a_reference_that_came_first_gets_no_thin_runtime() {
 }
 
 #[test]
+fn claiming_to_be_applied_by_flux_lets_no_thin_runtime_through() {
+    let by_flux = |object: &Value| {
+        with(
+            object,
+            "metadata: {ownerReferences: null, labels: {kustomize.toolkit.fluxcd.io/name: a, kustomize.toolkit.fluxcd.io/namespace: a}}",
+        )
+    };
+    let (view, thin) = (by_flux(&view()), by_flux(&in_other(&thin(""))));
+    let (private, runtime) = (dataset(&sharing(Some(""))), engine("Alluxio", ""));
+    assert!(create(&[&view, &private, &runtime], &thin).contains(HELD));
+    assert!(create(&[&view], &thin).contains("deny controller-crash"));
+}
+
+#[test]
 fn a_thin_runtimes_status_can_not_name_a_private_source() {
     let status = "status: {mounts: [{mountPoint: 'dataset://demo/cache'}]}";
     let thin = in_other(&thin(""));
