@@ -165,7 +165,8 @@ pub fn fleet() {
     cluster.start_api_server();
     let start = Instant::now();
     eventually("they are back", || {
-        server.metric("watch_healthy", &[]) == crds().len() as u64
+        // Namespaces are watched too.
+        server.metric("watch_healthy", &[]) == crds().len() as u64 + 1
     });
     report("relisted", start);
 

@@ -142,9 +142,16 @@ fn cert_manager_mode_leaves_the_bundle_to_its_injector() {
         "fluid-admission/fluid-admission"
     );
     let may_write_the_bundle = |values| {
-        json!(rendered(values, "ClusterRole"))
-            .to_string()
-            .contains("webhookconfigurations")
+        let roles = rendered(values, "ClusterRole");
+        let mut rules = roles
+            .iter()
+            .flat_map(|role| role["rules"].as_array().unwrap());
+        rules.any(|rule| {
+            rule["resources"]
+                .to_string()
+                .contains("webhookconfigurations")
+                && rule["verbs"] != json!(["get", "list"])
+        })
     };
     assert!(may_write_the_bundle("{}") && !may_write_the_bundle(values));
     assert_eq!(
@@ -152,7 +159,7 @@ fn cert_manager_mode_leaves_the_bundle_to_its_injector() {
             .as_array()
             .unwrap()
             .len(),
-        7
+        10
     );
     assert_eq!(
         rendered(values, "ServiceMonitor")[0]["spec"]["endpoints"][0]["port"],

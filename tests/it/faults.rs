@@ -18,8 +18,9 @@ use testbed::{
 
 use crate::support::{assert_has, binary, or_skip};
 
+/// One for each of Fluid's kinds, and one for Namespaces.
 fn all_watches() -> u64 {
-    objects::minimal_crds().len() as u64
+    objects::minimal_crds().len() as u64 + 1
 }
 
 struct Fixture {
