@@ -142,8 +142,8 @@ fn cert_manager_mode_leaves_the_bundle_to_its_injector() {
         "fluid-admission/fluid-admission"
     );
     let may_write_the_bundle = |values| {
-        let roles = rendered(values, "ClusterRole");
-        let mut rules = roles
+        let cluster_roles = rendered(values, "ClusterRole");
+        let mut rules = cluster_roles
             .iter()
             .flat_map(|role| role["rules"].as_array().unwrap());
         rules.any(|rule| {
