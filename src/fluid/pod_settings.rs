@@ -136,16 +136,10 @@ impl<'a> PodSettings<'a> {
         present.flat_map(move |(i, (entries, layer))| {
             let is_default_label = layer == Layer::Namespace && section == Section::Labels;
             let is_overridden = move |key: &str| {
-                is_default_label
-                    && plain_labels
-                        .iter()
-                        .flatten()
-                        .any(|labels| labels.contains_key(key))
-                    || layers
-                        .iter()
-                        .skip(i + 1)
-                        .flatten()
-                        .any(|(later, _)| later.get(section).contains_key(key))
+                let mut plain = plain_labels.iter().flatten();
+                let mut later = layers.iter().skip(i + 1).flatten();
+                is_default_label && plain.any(|labels| labels.contains_key(key))
+                    || later.any(|(metadata, _)| metadata.get(section).contains_key(key))
             };
             let entries = entries
                 .get(section)

@@ -20,6 +20,13 @@ pub enum Segment {
 }
 
 impl Segment {
+    pub fn find_in<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
+        match self {
+            Self::Index(index) => parent.get(index),
+            Self::Field(name) | Self::Key(name) => parent.get(name),
+        }
+    }
+
     pub fn name(&self) -> Option<&str> {
         match self {
             Self::Field(name) | Self::Key(name) => Some(name),
@@ -85,12 +92,7 @@ impl Path {
     }
 
     pub fn find_in<'a>(&self, object: &'a Value) -> Option<&'a Value> {
-        self.0
-            .iter()
-            .try_fold(object, |value, segment| match segment {
-                Segment::Index(index) => value.get(index),
-                Segment::Field(name) | Segment::Key(name) => value.get(name),
-            })
+        (self.0.iter()).try_fold(object, |value, segment| segment.find_in(value))
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

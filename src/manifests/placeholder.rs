@@ -3,10 +3,7 @@
 use serde_json::Value;
 
 use super::Manifest;
-use crate::{
-    fluid::keys::DATA_OPERATIONS,
-    k8s::path::{Path, Segment},
-};
+use crate::{fluid::keys::DATA_OPERATIONS, k8s::path::Path};
 
 /// These hold programs, whose variables are their own. Only a finding about such a field itself depends on them.
 const PROGRAM_FIELDS: [&str; 5] = ["args", "command", "data", "env", "source"];
@@ -57,12 +54,10 @@ pub fn may_have_placeholder(json: &str) -> bool {
 pub fn has_placeholder_at(object: &Value, path: &Path) -> bool {
     let mut value = object;
     for segment in path.segments() {
-        let child = match (segment, value) {
-            (_, Value::String(_)) => break,
-            (Segment::Index(index), _) => value.get(index),
-            (Segment::Field(name) | Segment::Key(name), _) => value.get(name),
-        };
-        match child {
+        if value.is_string() {
+            break;
+        }
+        match segment.find_in(value) {
             Some(_) if segment.name().is_some_and(has_placeholder) => return true,
             Some(child) => value = child,
             None => return false,

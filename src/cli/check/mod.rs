@@ -16,7 +16,7 @@ use crate::{
         report::{self, Report},
     },
     fluid::version::FluidVersion,
-    manifests::{Builds, Filter, Globs, Input, Manifest, Reader, Schemas},
+    manifests::{Builds, Drafts, Filter, Globs, Input, Manifest, Reader, Schemas},
     rules::{ModeFlag, Severity},
 };
 
@@ -219,19 +219,20 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         });
     let built = built.collect::<anyhow::Result<Vec<_>>>()?;
     let check = check_after(&[], &previous.manifests);
-    let mut checked = if args.fix {
-        let (remaining, drafts) = check.fix(&input)?;
+    let mut checked = check.run(&input)?;
+    if args.diff {
+        let code = exit_code(&checked, is_strict);
+        let (remaining, drafts) = check.fix(&input, checked)?;
+        print_diff(&drafts, &remaining)?;
+        return Ok(code);
+    }
+    if args.fix {
+        let (remaining, drafts) = check.fix(&input, checked)?;
         drafts.save()?;
-        remaining
-    } else {
-        check.run(&input)?
-    };
+        checked = remaining;
+    }
     for build in built {
         checked.append(build);
-    }
-    if args.diff {
-        print_diff(&check, &input)?;
-        return Ok(exit_code(&checked, is_strict));
     }
     super::to_stdout(|out| match args.output {
         CheckFormat::Text => log_escape::print(out, |out| checked.print(out)),
@@ -245,9 +246,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Prints the patch, and on standard error what it leaves to do.
-fn print_diff(check: &CheckRun<'_>, input: &Input) -> anyhow::Result<()> {
-    let (remaining, drafts) = check.fix(input)?;
-    let diff = Diff::of(&drafts);
+fn print_diff(drafts: &Drafts, remaining: &CheckReport) -> anyhow::Result<()> {
+    let diff = Diff::of(drafts);
     super::to_stdout(|out| diff.print(out))?;
     log_escape::print(&mut anstream::stderr(), |out| {
         (diff.notes.iter()).try_for_each(|note| writeln!(out, "{note}"))?;

@@ -37,10 +37,14 @@ pub fn plan(findings: &mut [LocatedFinding], input: &[Manifest]) {
 }
 
 impl CheckRun<'_> {
-    /// Returns the report on what is left, and the files with their fixes. Nothing is written.
-    pub fn fix(&self, input: &Input) -> anyhow::Result<(CheckReport, Drafts)> {
+    /// Takes the report on `input`. Returns the report on what is left, and the files with their fixes. Nothing is
+    /// written.
+    pub fn fix(
+        &self,
+        input: &Input,
+        mut report: CheckReport,
+    ) -> anyhow::Result<(CheckReport, Drafts)> {
         let (mut input, mut drafts, mut fixed) = (input.clone(), Drafts::default(), 0);
-        let mut report = self.run(&input)?;
         for _ in 0..MAX_PASSES {
             let offered = report
                 .findings

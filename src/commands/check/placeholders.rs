@@ -47,6 +47,9 @@ fn is_about_key(finding: &LocatedFinding) -> bool {
 
 /// Drops each finding of a missing object, if a placeholder may yet become its name.
 pub fn drop_missing(object: &Object, store: &ManifestStore, findings: &mut Vec<Finding>) {
+    if findings.is_empty() {
+        return;
+    }
     let is_unnamed = has_placeholder(&object.metadata().key().to_string());
     let may_exist = |kind| is_unnamed || store.has_unnamed(kind);
     let may_have_runtime = Kind::runtimes().any(may_exist);

@@ -1,6 +1,8 @@
 //! What happens to a manifest before the rules check it: the API server's validation and defaults, then
 //! the webhook's repairs.
 
+use std::cell::LazyCell;
+
 use anyhow::Context;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
@@ -138,7 +140,8 @@ impl StagedManifest {
 
     /// Whether a value has the wrong type in the manifest as it was `written`, so that it can't be applied.
     pub fn has_mistyped(&self, written: &Manifest) -> bool {
-        (self.mistyped.iter()).any(|path| !has_placeholder_at(&written.value(), path))
+        let json = LazyCell::new(|| written.value());
+        (self.mistyped.iter()).any(|path| !has_placeholder_at(&json, path))
     }
 
     /// `None` if the object isn't one of Fluid's, or too little of it is valid.

@@ -65,8 +65,7 @@ pub struct Selector {
 impl Kustomization {
     /// `None` if the folder has none that can be read.
     pub fn read(folder: &Path) -> Option<Self> {
-        let file = (NAMES.iter().map(|name| folder.join(name))).find(|file| file.is_file())?;
-        let mut json: Value = read_settings(&file).ok()?;
+        let mut json: Value = read_settings(&file_in(folder)?).ok()?;
         // kustomize takes a key in any case, and one with nothing below it.
         decode::prune_nulls(&mut json);
         json::walk_mut(&mut json, &mut |value| {
@@ -120,5 +119,9 @@ pub fn is_kustomization(file: &Path) -> bool {
 }
 
 pub fn has_kustomization(folder: &Path) -> bool {
-    NAMES.iter().any(|name| folder.join(name).is_file())
+    file_in(folder).is_some()
+}
+
+fn file_in(folder: &Path) -> Option<PathBuf> {
+    (NAMES.iter().map(|name| folder.join(name))).find(|file| file.is_file())
 }

@@ -104,10 +104,13 @@ fn foreign_references(source: &Metadata, cx: &Context<'_>) -> Lookup<Vec<Key>> {
 }
 
 fn left_out(references: &BTreeSet<Key>) -> Option<Problem> {
+    if references.is_empty() {
+        return None;
+    }
     let message = format!(
         "this leaves out the references {}, but one that is already Bound can read the data until it is deleted; \
          have them deleted, or list their namespaces",
         list(references)
     );
-    (!references.is_empty()).then(|| Problem::new(field(), message))
+    Some(Problem::new(field(), message))
 }
