@@ -1,14 +1,11 @@
 ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG BASE_IMAGE=scratch
 
+# A release replaces this stage with a program that is already built. See hack/release.mk.
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
 COPY . .
-# Linked statically, so that the image needs nothing else. Naming the target keeps the flag away
-# from build scripts and macros, which can't be static.
-RUN target="$(rustc --print host-tuple)" \
- && RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target "$target" \
- && cp "target/$target/release/fluid-admission" /fluid-admission
+RUN sh hack/build.sh /fluid-admission
 
 FROM ${BASE_IMAGE}
 LABEL org.opencontainers.image.title=fluid-admission \

@@ -6,11 +6,11 @@ OPTIMISED = --config profile.dev.package.fluid-admission.opt-level=2
 
 PREVIOUS_RELEASE = 8a739ea
 
-.PHONY: test test-quick test-upgrade previous lint demo bench manifests
+.PHONY: test test-quick test-upgrade test-image previous lint demo bench manifests
 
 test:
 	@$(WITH_TOOLS) cargo test --locked
-	@$(WITH_TOOLS) cargo test --locked $(OPTIMISED) --test it -- --ignored --test-threads=1 --skip upgrade::
+	@$(WITH_TOOLS) cargo test --locked $(OPTIMISED) --test it -- --ignored --test-threads=1 --skip upgrade:: --skip image::
 
 test-quick:
 	cargo test --locked --lib -- --skip growth::
@@ -23,6 +23,12 @@ previous:
 test-upgrade: previous
 	cd target/previous && cargo build --locked --target-dir target
 	@$(WITH_TOOLS) PREVIOUS_RELEASE="$$PWD/target/previous" cargo test --locked --test it -- --ignored --test-threads=1 upgrade::
+
+# chroot needs root, so only the test program runs with sudo.
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,--config 'target."cfg(unix)".runner="sudo --preserve-env"')
+
+test-image: program
+	@$(WITH_TOOLS) IMAGE_PROGRAM="$$PWD/$(STAGE)/program/fluid-admission" cargo test --locked $(AS_ROOT) --test it -- --ignored image::
 
 lint:
 	cargo fmt --all --check
@@ -41,3 +47,5 @@ manifests:
 	hack/write-rules.sh target/debug/fluid-admission
 	@$(WITH_TOOLS) hack/render-install.sh > target/install.yaml
 	mv target/install.yaml deploy/install.yaml
+
+include hack/release.mk

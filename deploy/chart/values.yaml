@@ -1,5 +1,5 @@
 image:
-  # No image is published: build one from the Dockerfile and name it here.
+  # A release's chart names that release's image. With the chart in the source, name an image that you have built.
   repository: fluid-admission
   # The default is the chart's appVersion.
   tag: ""

@@ -24,6 +24,7 @@ mod faults;
 mod gaps;
 mod gate;
 mod holds;
+mod image;
 mod install;
 mod limits;
 mod loaders;

@@ -24,7 +24,8 @@ pub struct Cluster {
     pub api: Api,
     /// The control plane's own address.
     pub ip: String,
-    ca: Ca,
+    /// Signs the API server's certificate.
+    pub ca: Ca,
     admin_config: String,
     flags: Vec<String>,
     controllers: Option<Process>,
