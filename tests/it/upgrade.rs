@@ -1,8 +1,8 @@
-//! The upgrade from the previous release, under load. `make test-upgrade` builds that release.
+//! The upgrade from the previous release and the rollback, under load. `make test-upgrade` builds that release.
 
 use std::{
     collections::BTreeSet,
-    io,
+    fs, io,
     net::{Shutdown, TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::Command,
@@ -11,13 +11,14 @@ use std::{
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     thread,
+    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
 use testbed::{
     cluster::{Cluster, NAME},
     eventually,
-    objects::{Recording, capture, crds, engine_pair, named, with},
+    objects::{FLUID, Recording, Scenario, crds, engine_pair, named, with, yaml},
     repo,
     server::Server,
     tools::run,
@@ -25,6 +26,7 @@ use testbed::{
 
 use crate::support::{Ran, binary, or_skip};
 
+const CLIENTS: usize = 4;
 const RELEASED_RULES: &str = "rules: {edit-ignored: 'off', thinruntime-terminating: warn}";
 
 fn previous(path: &str) -> PathBuf {
@@ -72,19 +74,117 @@ fn metric_names(server: &Server) -> BTreeSet<String> {
         .collect()
 }
 
-/// `apply` installs or upgrades to the release in a folder.
-fn upgrades_under_load(apply: impl Fn(&Cluster, &Path)) {
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Install,
+    Upgrade,
+    Rollback,
+}
+
+impl Step {
+    /// A path in the release that the step leads to.
+    fn path(self, path: &str) -> PathBuf {
+        match self {
+            Self::Install | Self::Rollback => previous(path),
+            Self::Upgrade => repo(path),
+        }
+    }
+}
+
+/// What users and controllers write, and both releases must admit.
+struct Load {
+    worker: Value,
+    others: Vec<Value>,
+    /// Whether the registration may have a new entry that no replica has given a `caBundle` yet.
+    is_registering: AtomicBool,
+    rounds: AtomicUsize,
+    is_over: AtomicBool,
+}
+
+impl Load {
+    fn new(cluster: &Cluster) -> Self {
+        let scenario = cluster.add_scenario("team-c");
+        let recording = Recording::of("v1.0.8");
+        cluster.add_recording(&recording);
+        let mut others = recording.workloads;
+        others.extend(["job-loader", "cronjob-loader"].map(|name| scenario.workload(name)));
+        others.extend(engine_pair("team-c", 0));
+        others.extend([
+            scenario.reference("reader"),
+            with(&scenario.runtime, "metadata: {name: other}"),
+            with(
+                &named(FLUID, "DataLoad", "team-c", "warm"),
+                "spec: {dataset: {name: imagenet, namespace: team-c}}",
+            ),
+            with(
+                &named("v1", "Namespace", "", "new"),
+                "metadata: {annotations: {admission.fluid.io/share-with: a}}",
+            ),
+        ]);
+        Self {
+            worker: scenario.workload("pod-worker"),
+            others,
+            is_registering: false.into(),
+            rounds: 0.into(),
+            is_over: false.into(),
+        }
+    }
+
+    fn send(&self, cluster: &Cluster) {
+        let deadline = Instant::now() + Duration::from_mins(5);
+        while !self.is_over.load(Ordering::Relaxed) && Instant::now() < deadline {
+            for other in &self.others {
+                let worker = cluster.api.dry_run(&self.worker).ok();
+                assert_eq!(worker["metadata"]["labels"]["cost-center"], "vision");
+                if !(needs_new_entry(other) && self.is_registering.load(Ordering::Relaxed)) {
+                    cluster.api.dry_run(other).ok();
+                }
+            }
+            self.rounds.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// Waits until every object has been sent again from start to end.
+    fn await_round(&self) {
+        let goal = self.rounds.load(Ordering::Relaxed) + CLIENTS;
+        eventually("the writes are admitted", || {
+            self.rounds.load(Ordering::Relaxed) > goal
+        });
+    }
+}
+
+/// Whether the write is refused until a new entry has its `caBundle`, as the changelog says.
+fn needs_new_entry(object: &Value) -> bool {
+    object["kind"] == "CronJob"
+        || object["kind"] == "Job" && object["metadata"]["labels"]["cronjob"].is_string()
+}
+
+/// How many writes have passed one of the previous release's entries unchecked.
+fn fail_opens(cluster: &Cluster) -> u64 {
+    let objects = yaml(&fs::read_to_string(previous("deploy/install.yaml")).unwrap());
+    let entries = objects
+        .iter()
+        .filter_map(|object| object["webhooks"].as_array());
+    let names = entries
+        .flatten()
+        .map(|entry| format!("name={}", entry["name"]));
+    let metric = "apiserver_admission_webhook_fail_open_count";
+    names.map(|name| cluster.metric(metric, &[&name])).sum()
+}
+
+fn upgrades_and_rolls_back_under_load(apply: impl Fn(&Cluster, Step)) {
     let cluster = or_skip!(Cluster::start(&[]));
     let api = &cluster.api;
     cluster.add_crds(&crds());
-    let scenario = cluster.add_scenario("team-a");
-    apply(&cluster, &previous(""));
+    let load = Load::new(&cluster);
+    apply(&cluster, Step::Install);
     let replica = |binary: &Path| {
         cluster
             .spawn_replica(binary, "127.0.0.1:0", 6443, &["--drain=1s"])
             .ready()
     };
-    let mut old = replica(&previous("target/debug/fluid-admission"));
+    let old_binary = previous("target/debug/fluid-admission");
+    let old = replica(&old_binary);
     let service = Service::at(&cluster.service_address());
     service.route_to(&[&old]);
     cluster.await_webhooks();
@@ -93,134 +193,125 @@ fn upgrades_under_load(apply: impl Fn(&Cluster, &Path)) {
             .ok()["data"]
             .take()
     };
-    let (authority_before, fail_opens) = (authority(), cluster.fail_opens());
-
-    let (pod, is_over, created) = (
-        scenario.workload("pod-worker"),
-        AtomicBool::new(false),
-        AtomicUsize::new(0),
-    );
-    let await_more_pods = || {
-        let goal = created.load(Ordering::Relaxed) + 200;
-        eventually("pods are created", || {
-            created.load(Ordering::Relaxed) > goal
+    let (authority_before, fail_opens_before) = (authority(), fail_opens(&cluster));
+    let replace = |mut leaving: Server, binary: &Path| {
+        load.await_round();
+        let coming = replica(binary);
+        service.route_to(&[&leaving, &coming]);
+        // The API server keeps its connections, so a burst makes it open some to the new replica.
+        eventually("both replicas get reviews", || {
+            thread::scope(|scope| {
+                for _ in 0..8 * CLIENTS {
+                    scope.spawn(|| api.dry_run(&load.worker).ok());
+                }
+            });
+            coming.metric("requests_total", &["patched"]) > 0
         });
+        load.await_round();
+        service.route_to(&[&coming]);
+        leaving.process.terminate();
+        assert!(leaving.process.wait().success());
+        load.await_round();
+        coming
     };
+
     thread::scope(|scope| {
-        let create_pods = || {
-            let deadline = std::time::Instant::now() + std::time::Duration::from_mins(3);
-            while !is_over.load(Ordering::Relaxed) && std::time::Instant::now() < deadline {
-                assert_eq!(
-                    api.dry_run(&pod).ok()["metadata"]["labels"]["cost-center"],
-                    "vision"
-                );
-                created.fetch_add(1, Ordering::Relaxed);
-            }
-        };
-        for _ in 0..4 {
-            scope.spawn(create_pods);
+        for _ in 0..CLIENTS {
+            scope.spawn(|| load.send(&cluster));
         }
-        await_more_pods();
-        apply(&cluster, &repo(""));
-        let [dataset, _] = engine_pair("team-a", 0);
-        let cron_job = scenario.workload("cronjob-loader");
+        load.is_registering.store(true, Ordering::Relaxed);
+        load.await_round();
+        let released_metrics = metric_names(&old);
+        assert!(!released_metrics.is_empty());
+
+        apply(&cluster, Step::Upgrade);
+        let cron_job = Scenario::new("team-c").workload("cronjob-loader");
         eventually(
             "the old replica is sent a kind that it doesn't know",
             || {
-                api.dry_run(&cron_job);
-                old.metric("requests_total", &["validate", "other"]) > 0
+                api.dry_run(&cron_job).is_ok()
+                    && old.metric("requests_total", &["validate", "other"]) > 0
             },
         );
-        api.dry_run(&cron_job).ok();
-        api.dry_run(&dataset).ok();
+        load.is_registering.store(false, Ordering::Relaxed);
         let lock = json!({"conditions": [], "operationRef": {"DataMigrate": "copy"}});
-        api.patch_status(&scenario.dataset, &lock).ok();
-        let caller = cluster.caller(&old);
-        for review in Recording::of("v1.0.8").reviews {
-            assert_eq!(
-                caller.post("/mutate", &review).ok()["response"]["allowed"],
-                true
-            );
-        }
-        let new = replica(binary());
-        service.route_to(&[&old, &new]);
-        await_more_pods();
-        let released_metrics = metric_names(&old);
-        assert!(!released_metrics.is_empty());
-        service.route_to(&[&new]);
-        old.process.terminate();
-        assert!(old.process.wait().success());
-        await_more_pods();
+        api.patch_status(&named(FLUID, "Dataset", "team-c", "imagenet"), &lock)
+            .ok();
+        let new = replace(old, binary());
         let too_long = with(
-            &engine_pair("team-a", 0)[1],
+            &engine_pair("team-c", 0)[1],
             &format!("metadata: {{name: {}}}", "a".repeat(46)),
         );
         assert_eq!(api.dry_run(&too_long).code, 403);
-        cluster
-            .caller(&new)
-            .post("/mutate", &capture("pod-worker"))
-            .ok();
         assert_eq!(&released_metrics - &metric_names(&new), BTreeSet::new());
-        is_over.store(true, Ordering::Relaxed);
-        // Kept until the last pod has its answer.
-        new
+
+        apply(&cluster, Step::Rollback);
+        eventually("the new replica has lost its new rights", || {
+            new.metric("watch_errors_total", &["forbidden"]) > 0
+        });
+        let old = replace(new, &old_binary);
+        load.is_over.store(true, Ordering::Relaxed);
+        // Kept until the last write has its answer.
+        old
     });
-    assert_eq!(
-        (authority(), cluster.fail_opens()),
-        (authority_before, fail_opens)
-    );
+    assert!(authority() == authority_before, "the CA has changed");
+    assert_eq!(fail_opens(&cluster), fail_opens_before);
 }
 
-fn helm(cluster: &Cluster, release: &Path) -> Command {
-    let mut helm = cluster.tool("helm");
-    helm.args([
-        "upgrade",
-        "--install",
-        NAME,
-        "--create-namespace",
-        "--namespace",
-        NAME,
-    ])
-    .arg(release.join("deploy/chart"));
-    helm
+/// `flags` gives the values of the install and of the upgrade.
+fn with_helm(helm: &str, flags: impl Fn(&Cluster, Step) -> Vec<String>) {
+    upgrades_and_rolls_back_under_load(|cluster, step| {
+        let mut helm = cluster.tool(helm);
+        if step == Step::Rollback {
+            helm.args(["rollback", NAME]);
+        } else {
+            helm.args(["upgrade", "--install", "--create-namespace", NAME])
+                .arg(step.path("deploy/chart"))
+                .args(flags(cluster, step));
+        }
+        run(helm.args(["--namespace", NAME]));
+    });
+}
+
+#[test]
+#[ignore = "needs the previous release"]
+fn with_helm_3_and_the_defaults() {
+    with_helm("helm3", |_, _| Vec::new());
 }
 
 #[test]
 #[ignore = "needs the previous release"]
 fn with_helm_and_the_old_values() {
-    upgrades_under_load(|cluster, release| {
+    with_helm("helm", |cluster, _| {
         let values = [
             previous("deploy/chart/values.yaml"),
             cluster.folder.write("rules.yaml", RELEASED_RULES).into(),
         ];
-        let files = values
-            .iter()
-            .flat_map(|file| ["--values", file.to_str().unwrap()]);
-        run(helm(cluster, release).args(files));
+        (values.map(|file| format!("--values={}", file.display()))).into()
     });
 }
 
 #[test]
 #[ignore = "needs the previous release"]
 fn with_helm_and_reused_values() {
-    upgrades_under_load(|cluster, release| {
-        let flags = if release == repo("") {
+    with_helm("helm", |_, step| {
+        let flags = if step == Step::Upgrade {
             ["--reuse-values", "--set=failurePolicy.rules=Fail"]
         } else {
             ["--set=sync.enabled=true", "--set=audit.enabled=true"]
         };
-        run(helm(cluster, release).args(flags));
+        flags.map(String::from).into()
     });
 }
 
 #[test]
 #[ignore = "needs the previous release"]
 fn with_kubectl() {
-    upgrades_under_load(|cluster, release| {
+    upgrades_and_rolls_back_under_load(|cluster, step| {
         run(cluster
             .tool("kubectl")
             .args(["apply", "-f"])
-            .arg(release.join("deploy/install.yaml")));
+            .arg(step.path("deploy/install.yaml")));
     });
 }
 
