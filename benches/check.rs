@@ -1,8 +1,15 @@
-//! `check` on large inputs: its time, and its peak memory against the size of the input.
+//! `check` on large inputs: its time, and its peak memory against the size of the input. If `KUBECONFORM` is that
+//! program's path, the two are also compared.
 
-#![allow(clippy::unwrap_used, reason = "a benchmark may panic")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    reason = "a benchmark may panic"
+)]
 
 use std::{
+    env,
+    ffi::OsStr,
     fmt::Write,
     fs, io,
     process::{Command, Stdio},
@@ -10,7 +17,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use testbed::{process::Folder, read};
+use testbed::{objects::crds, process::Folder, read, repo, tools::run};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_fluid-admission");
 
 /// Each is a tenant's objects. `NAME` differs from one tenant to the next.
 const SHAPES: [(&str, &[&str]); 3] = [
@@ -83,6 +92,9 @@ spec:
 ";
 
 fn main() {
+    if let Some(kubeconform) = env::var_os("KUBECONFORM") {
+        compare_with(&kubeconform);
+    }
     println!("| Input | Objects | Size, MiB | Seconds | Peak, MiB | Peak / size | Result |");
     println!("|---|---|---|---|---|---|---|");
     for (name, tenant) in SHAPES {
@@ -110,6 +122,70 @@ fn main() {
     }
 }
 
+/// Both read the same Datasets and AlluxioRuntimes. kubeconform's schemas are those of `FLUID_CRDS`.
+fn compare_with(kubeconform: &OsStr) {
+    const ROUNDS: usize = 15;
+    const PAIRS: usize = 10_000;
+    assert!(env::var_os("FLUID_CRDS").is_some(), "set FLUID_CRDS too");
+    let folder = Folder::default();
+    for crd in crds() {
+        let kind = crd.pointer("/spec/names/kind").unwrap().as_str().unwrap();
+        let schema = crd.pointer("/spec/versions/0/schema/openAPIV3Schema");
+        folder.write(
+            &format!("{}.json", kind.to_lowercase()),
+            schema.unwrap().to_string(),
+        );
+    }
+    let input = folder.write(
+        "input.yaml",
+        repeated(PAIRS, &format!("---\n{DATASET}---\n{ALLUXIO}")),
+    );
+    let (schemas, previous) = (
+        folder.join("{{.ResourceKind}}.json"),
+        repo("target/previous/target/release/fluid-admission"),
+    );
+    let (valid, checked) = (
+        format!("Valid: {}", 2 * PAIRS),
+        format!("Checked {} objects: 0 denials", 2 * PAIRS),
+    );
+    let subjects: [(_, &OsStr, &[&str], _); 3] = [
+        (
+            "kubeconform",
+            kubeconform,
+            &["-summary", "-schema-location", &schemas],
+            &valid,
+        ),
+        (
+            "check, previous release",
+            previous.as_ref(),
+            &["check"],
+            &checked,
+        ),
+        ("check", PROGRAM.as_ref(), &["check"], &checked),
+    ];
+    // Interleaved, so that a slow spell of the machine falls on all alike.
+    let rounds = [(); ROUNDS].map(|()| {
+        subjects.map(|(_, program, arguments, expected)| {
+            let start = Instant::now();
+            let output = run(Command::new(program).args(arguments).arg(&input));
+            let seconds = start.elapsed().as_secs_f64();
+            assert!(output.contains(expected), "{output}");
+            seconds
+        })
+    });
+    println!("| Program | Seconds | Times kubeconform's (quartiles) |\n|---|---|---|");
+    let quartiles = |mut samples: [f64; ROUNDS]| {
+        samples.sort_by(f64::total_cmp);
+        [1, 2, 3].map(|quarter| samples[(ROUNDS - 1) * quarter / 4])
+    };
+    for (i, (name, ..)) in subjects.iter().enumerate() {
+        let [_, seconds, _] = quartiles(rounds.map(|round| round[i]));
+        let [low, ratio, high] = quartiles(rounds.map(|round| round[i] / round[0]));
+        println!("| {name} | {seconds:.2} | {ratio:.2} ({low:.2} to {high:.2}) |");
+    }
+    println!();
+}
+
 fn repeated(count: usize, text: &str) -> String {
     (0..count)
         .map(|index| text.replace("NAME", &format!("n{index}")))
@@ -118,7 +194,7 @@ fn repeated(count: usize, text: &str) -> String {
 
 /// The seconds, the peak in MiB, and the last line printed.
 fn measure(folder: &Folder, input: &str) -> (f64, f64, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_fluid-admission"));
+    let mut command = Command::new(PROGRAM);
     command.arg("check").arg(folder.write("input.yaml", input));
     let start = Instant::now();
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();

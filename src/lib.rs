@@ -20,6 +20,7 @@ mod fluid;
 mod k8s;
 mod manifests;
 mod mutate;
+mod parallel;
 mod review;
 mod rules;
 mod server;

@@ -11,7 +11,7 @@ use testbed::{
     workloads,
 };
 
-use crate::{binary, percentile};
+use crate::{binary, percentile, subjects::previous_binary};
 
 const SAMPLES: usize = 3000;
 const RUNTIMES: usize = 10_000;
@@ -128,20 +128,25 @@ pub fn fleet() {
         }
     });
 
+    let previous = cluster
+        .spawn_replica(&previous_binary(), "127.0.0.1:0", 6443, &[])
+        .ready();
     let start = Instant::now();
     let server = cluster
         .spawn_replica(binary(), "127.0.0.1:0", 6443, &[])
         .ready();
     let report = |when: &str, start: Instant| {
         let took = start.elapsed().as_secs_f64();
-        assert_eq!(server.metric("cache_objects", &[]), objects.len() as u64);
+        let cached = |labels| server.metric("cache_objects", labels);
+        assert_eq!(cached(&[]) - cached(&["Namespace"]), objects.len() as u64);
         let [now, peak] = ["VmRSS", "VmHWM"].map(|field| server.process.memory_mib(field));
         let (rebuilds, cpu) = (
             server.metric("cache_rebuilds_total", &[]),
             server.process.cpu_seconds(),
         );
         println!(
-            "{when:22} {took:4.1} s, {now:.0} MiB, peak {peak:.0} MiB, {rebuilds} objects parsed and {cpu:.1} s of CPU in all"
+            "{when:22} {took:4.1} s, {now:.0} MiB, peak {peak:.0} MiB, {rebuilds} objects parsed and {cpu:.1} s of CPU in all; previous release's peak {:.0} MiB",
+            previous.process.memory_mib("VmHWM")
         );
     };
     report("ready", start);

@@ -113,13 +113,14 @@ pub fn cpu() {
         .iter()
         .map(|workload| start(workload, binary()))
         .collect();
-    let mut worker = workloads::all().remove(0);
-    worker.name += ", previous release";
-    subjects.push((
-        Subject::start(&worker, on_core("0", previous_binary())),
-        Vec::new(),
-    ));
-    workloads.push(worker);
+    for mut workload in workloads::all() {
+        if ["worker", "loader"].contains(&&*workload.name) {
+            workload.name += ", previous release";
+            let subject = Subject::start(&workload, on_core("0", previous_binary()));
+            subjects.push((subject, Vec::new()));
+            workloads.push(workload);
+        }
+    }
     let mut floors = Vec::new();
     // Interleaved, so that a slow spell of the machine falls on all alike.
     for _ in 0..ROUNDS {

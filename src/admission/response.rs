@@ -1,8 +1,9 @@
 //! An AdmissionReview's response.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use std::io::Write;
+
+use base64::{prelude::BASE64_STANDARD, write::EncoderWriter};
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 use super::patch::Patch;
 use crate::text;
@@ -10,8 +11,8 @@ use crate::text;
 /// If the warnings total more than 4,096 characters, the API server cuts each short and drops the last
 /// ones. This budget leaves some of that room for other webhooks.
 const WARNING_BUDGET: usize = 3600;
-/// A buffer of this size holds the response for a typical loader without growing.
-const USUAL_BYTES: usize = 8192;
+/// A response without its patch usually fits in this.
+const USUAL_BYTES: usize = 1024;
 
 #[derive(Debug)]
 pub struct Response<'a> {
@@ -54,8 +55,6 @@ struct WireResponse<'a> {
     status: Option<Status<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,11 +70,8 @@ struct Status<'a> {
 
 impl Response<'_> {
     pub fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
-        let patch = if self.patch.is_empty() || self.denial.is_some() {
-            None
-        } else {
-            Some(base64_string(&to_json(&self.patch.operations())?)?)
-        };
+        let patch =
+            Some(self.patch.json()).filter(|json| !json.is_empty() && self.denial.is_none());
         let response = WireResponse {
             uid,
             allowed: self.denial.is_none(),
@@ -84,28 +80,31 @@ impl Response<'_> {
                 reason: "Forbidden",
                 message,
             }),
-            patch_type: patch.as_ref().map(|_| "JSONPatch"),
-            patch,
+            patch_type: patch.map(|_| "JSONPatch"),
             warnings: warnings_within_budget(&self.warnings, self.warnings_left_out),
             audit_annotations: Some(&self.audit)
                 .filter(|audit| **audit != AuditAnnotations::default()),
         };
-        to_json(&Review {
+        let review = Review {
             api_version: "admission.k8s.io/v1",
             kind: "AdmissionReview",
             response,
-        })
+        };
+        let mut json = Vec::with_capacity(USUAL_BYTES + self.patch.json().len() * 4 / 3);
+        serde_json::to_writer(&mut json, &review)?;
+        if let Some(patch) = patch {
+            // Reopen the response, and add the patch as its last field. Base64 needs no escapes, and serde's
+            // search for them costs more than the encoding.
+            json.truncate(json.len() - "}}".len());
+            json.extend_from_slice(br#","patch":""#);
+            let mut encoder = EncoderWriter::new(&mut json, &BASE64_STANDARD);
+            let written = encoder
+                .write_all(patch)
+                .and_then(|()| encoder.finish()?.write_all(br#""}}"#));
+            written.map_err(serde_json::Error::io)?;
+        }
+        Ok(json)
     }
-}
-
-fn to_json(value: &impl Serialize) -> serde_json::Result<Vec<u8>> {
-    let mut json = Vec::with_capacity(USUAL_BYTES);
-    serde_json::to_writer(&mut json, value).map(|()| json)
-}
-
-/// Returns raw JSON. Base64 needs no escapes, and serde's search for them costs more than the encoding.
-fn base64_string(bytes: &[u8]) -> serde_json::Result<Box<RawValue>> {
-    RawValue::from_string(["\"", &BASE64_STANDARD.encode(bytes), "\""].concat())
 }
 
 /// The warnings that fit the budget. If some don't, a last warning says how many were left out.

@@ -113,6 +113,13 @@ impl Cache {
         if object.kind() == Kind::Namespace {
             self.large_namespaces.remove(&object.metadata().name);
         }
+        // A new list brings every object again. Replacing them all would scatter the heap.
+        let (kind, key) = object.metadata().id();
+        let version = |object: &Object| object.metadata().resource_version.0.clone();
+        let is_same = |old: &Object| version(old) == version(object) && old == object;
+        if self.index.get(kind, &key).is_some_and(is_same) {
+            return false;
+        }
         self.index.insert(object.clone()).is_none_or(|old| {
             let [old, new] = [&old, object].map(|object| {
                 let metadata = object.metadata();

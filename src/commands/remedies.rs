@@ -134,7 +134,7 @@ async fn try_refresh(api: &Api, key: &Key, skip_key: SkipKey<'_>) -> Result<Opti
 /// Converts a JSON Patch to a merge patch that requires this `resourceVersion`. If a key has just been
 /// removed, a JSON Patch would fail as invalid. A merge patch fails with a conflict, which is retried.
 fn merge_patch(patch: &Patch, resource_version: &str) -> Result<Change<'static>, Error> {
-    let additions: Vec<_> = (patch.operations().iter().cloned())
+    let additions: Vec<_> = (patch.operations().into_iter())
         .map(|operation| match operation {
             PatchOperation::Remove(RemoveOperation { path }) => PatchOperation::Add(AddOperation {
                 path,

@@ -1,12 +1,11 @@
 //! A CacheRuntime, as the rules read it.
 
-use std::collections::BTreeMap;
-
 use mem_dbg::MemSize;
 use serde::Deserialize;
 
 use super::{Component, Components, Key, meta::Metadata, pod_metadata::PodMetadata};
 use crate::k8s::{
+    map::SortedMap,
     opaque::Opaque,
     pod::{Named, Reference, Resources, VolumeMount},
     quantity::Quantity,
@@ -25,9 +24,9 @@ pub struct CacheRuntime {
 pub struct CacheRuntimeSpec {
     pub runtime_class_name: String,
     pub pod_metadata: PodMetadata,
-    pub image_pull_secrets: Vec<Reference>,
-    pub options: BTreeMap<String, String>,
-    pub volumes: Vec<Named>,
+    pub image_pull_secrets: Box<[Reference]>,
+    pub options: SortedMap,
+    pub volumes: Box<[Named]>,
     master: ComponentSpec,
     worker: ComponentSpec,
     client: ComponentSpec,
@@ -41,12 +40,12 @@ pub struct ComponentSpec {
     pub runtime_version: VersionSpec,
     pub pod_metadata: PodMetadata,
     pub resources: Resources,
-    pub volume_mounts: Vec<VolumeMount>,
+    pub volume_mounts: Box<[VolumeMount]>,
     pub tiered_store: RuntimeTieredStore,
-    pub options: BTreeMap<String, String>,
+    pub options: SortedMap,
     pub env: Opaque,
     pub args: Opaque,
-    pub node_selector: BTreeMap<String, String>,
+    pub node_selector: SortedMap,
     pub tolerations: Opaque,
 }
 
@@ -90,7 +89,7 @@ impl VersionSpec {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct RuntimeTieredStore {
-    pub levels: Vec<RuntimeTieredStoreLevel>,
+    pub levels: Box<[RuntimeTieredStoreLevel]>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]

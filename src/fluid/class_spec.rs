@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{Component, Components, meta::Metadata};
 use crate::k8s::{
+    map::SortedMap,
     opaque::Opaque,
     pod::{Named, PodTemplate},
 };
@@ -28,7 +29,7 @@ pub struct Definition {
     pub template: PodTemplate,
     pub dependencies: Dependencies,
     pub service: Service,
-    pub options: BTreeMap<String, String>,
+    pub options: SortedMap,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

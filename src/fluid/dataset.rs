@@ -1,12 +1,12 @@
 //! A Dataset, as the rules read it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use mem_dbg::MemSize;
 use serde::Deserialize;
 
 use super::{Key, meta::Metadata, mounts::Mounts};
-use crate::k8s::{opaque::Opaque, path::Path};
+use crate::k8s::{map::SortedMap, opaque::Opaque, path::Path};
 
 pub const READ_ONLY: &str = "ReadOnlyMany";
 const REFERENCE_SCHEME: &str = "dataset://";
@@ -26,9 +26,9 @@ pub struct DatasetSpec {
     pub node_affinity: Opaque,
     pub tolerations: Opaque,
     pub placement: String,
-    pub access_modes: Vec<String>,
-    pub shared_options: BTreeMap<String, String>,
-    pub shared_encrypt_options: Vec<EncryptOption>,
+    pub access_modes: Box<[String]>,
+    pub shared_options: SortedMap,
+    pub shared_encrypt_options: Box<[EncryptOption]>,
     pub data_restore_location: Option<Box<RestoreLocation>>,
 }
 
@@ -48,8 +48,8 @@ pub struct Mount {
     pub path: String,
     pub read_only: bool,
     pub shared: bool,
-    pub options: BTreeMap<String, String>,
-    pub encrypt_options: Vec<EncryptOption>,
+    pub options: SortedMap,
+    pub encrypt_options: Box<[EncryptOption]>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
@@ -77,7 +77,7 @@ pub struct SecretKey {
 pub struct DatasetStatus {
     pub phase: String,
     /// The reference Datasets that mount this one, each as `namespace/name`.
-    pub dataset_ref: Vec<String>,
+    pub dataset_ref: Box<[String]>,
     operation_ref: OperationRef,
 }
 

@@ -1,7 +1,5 @@
 //! A DataLoad, DataProcess, DataMigrate or DataBackup.
 
-use std::collections::BTreeMap;
-
 use mem_dbg::MemSize;
 use serde::Deserialize;
 
@@ -11,6 +9,7 @@ use super::{
 use crate::{
     k8s::{
         cron,
+        map::SortedMap,
         opaque::WithRaw,
         pod::{Named, PodSpec, VolumeMount},
     },
@@ -40,7 +39,7 @@ pub struct DataOperationSpec {
     pub to: Side,
     pub runtime_type: String,
     pub parallelism: i64,
-    pub parallel_options: BTreeMap<String, String>,
+    pub parallel_options: SortedMap,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, MemSize)]

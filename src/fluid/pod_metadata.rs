@@ -1,13 +1,12 @@
 //! The labels and annotations that a spec asks Fluid to put on its pods.
 
-use std::collections::BTreeMap;
-
 use mem_dbg::MemSize;
 use serde::Deserialize;
 
 use crate::{
     k8s::{
         decode,
+        map::SortedMap,
         pod_metadata::{MAX_ANNOTATION_BYTES, Section},
     },
     text::cut,
@@ -16,8 +15,8 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct PodMetadata {
-    labels: BTreeMap<String, String>,
-    annotations: BTreeMap<String, String>,
+    labels: SortedMap,
+    annotations: SortedMap,
 }
 
 impl PodMetadata {
@@ -28,8 +27,8 @@ impl PodMetadata {
         #[derive(Default, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         struct Strict {
-            labels: Option<BTreeMap<String, String>>,
-            annotations: Option<BTreeMap<String, String>>,
+            labels: Option<SortedMap>,
+            annotations: Option<SortedMap>,
         }
         let parsed = serde_saphyr::from_str_with_options::<Option<Strict>>(
             text,
@@ -51,7 +50,7 @@ impl PodMetadata {
         self.labels.iter().chain(&self.annotations)
     }
 
-    pub fn get(&self, section: Section) -> &BTreeMap<String, String> {
+    pub fn get(&self, section: Section) -> &SortedMap {
         match section {
             Section::Labels => &self.labels,
             Section::Annotations => &self.annotations,

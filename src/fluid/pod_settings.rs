@@ -1,12 +1,10 @@
 //! The labels, annotations and pull secrets that a runtime or a reference Dataset has for its pods.
 
-use std::collections::BTreeMap;
-
 use super::{
     Component, Kind, engines::Engine, keys::PULL_SECRETS, loader::Layer, meta::Metadata,
     object::Object, pod_metadata::PodMetadata, runtime::RuntimePart,
 };
-use crate::k8s::{pod::Reference, pod_metadata::Section, syntax::is_dns_subdomain};
+use crate::k8s::{map::SortedMap, pod::Reference, pod_metadata::Section, syntax::is_dns_subdomain};
 
 #[derive(Clone, Copy)]
 pub struct PodSettings<'a> {
@@ -17,7 +15,7 @@ pub struct PodSettings<'a> {
     layers: [Option<(&'a PodMetadata, Layer)>; 4],
     pull_secrets: [&'a [Reference]; 2],
     /// Jindo's older fields for labels. Fluid applies them itself, and they win over a default.
-    plain_labels: [Option<&'a BTreeMap<String, String>>; 2],
+    plain_labels: [Option<&'a SortedMap>; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -102,6 +100,15 @@ impl<'a> PodSettings<'a> {
         let defaults = namespace.and_then(annotated_metadata);
         self.layers[0] = defaults.map(|metadata| (metadata, Layer::Namespace));
         Self { namespace, ..self }
+    }
+
+    /// Whether there is nothing to give a pod, or to warn of.
+    pub fn is_empty(&self) -> bool {
+        let mut layers = self.layers.iter().flatten();
+        layers.all(|(metadata, _)| metadata.entries().next().is_none())
+            && self.pull_secrets().next().is_none()
+            && self.unreadable_defaults().is_none()
+            && self.invalid_default_secrets().next().is_none()
     }
 
     /// Why the Namespace's `pod-metadata` annotation can't be read. The webhook denies that mistake on a runtime,

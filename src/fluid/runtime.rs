@@ -10,6 +10,7 @@ use super::{
     tiers::TieredStore,
 };
 use crate::k8s::{
+    map::SortedMap,
     opaque::WithRaw,
     pod::{Named, Reference, Resources, VolumeMount},
     pod_metadata::Section,
@@ -37,10 +38,10 @@ pub struct RuntimeSpec {
     pub replicas: i64,
     pub profile_name: String,
     pub tieredstore: TieredStore,
-    pub volumes: Vec<Named>,
+    pub volumes: Box<[Named]>,
     pub pod_metadata: PodMetadata,
-    pub image_pull_secrets: Vec<Reference>,
-    pub labels: BTreeMap<String, String>,
+    pub image_pull_secrets: Box<[Reference]>,
+    pub labels: SortedMap,
     master: Option<Box<PartSpec>>,
     worker: Option<Box<PartSpec>>,
     fuse: Option<Box<PartSpec>>,
@@ -62,15 +63,15 @@ pub struct PartSpec {
     pub replicas: i64,
     pub image: String,
     pub image_tag: String,
-    pub args: Vec<String>,
-    pub node_selector: BTreeMap<String, String>,
+    pub args: Box<[String]>,
+    pub node_selector: SortedMap,
     pub clean_policy: String,
-    pub options: BTreeMap<String, String>,
+    pub options: SortedMap,
     pub resources: Resources,
-    pub volume_mounts: Vec<VolumeMount>,
+    pub volume_mounts: Box<[VolumeMount]>,
     pub pod_metadata: PodMetadata,
-    pub image_pull_secrets: Vec<Reference>,
-    pub labels: BTreeMap<String, String>,
+    pub image_pull_secrets: Box<[Reference]>,
+    pub labels: SortedMap,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]

@@ -8,7 +8,7 @@ use crate::k8s::quantity::Quantity;
 #[derive(Clone, Debug, Default, Deserialize, MemSize)]
 #[serde(default)]
 pub struct TieredStore {
-    pub levels: Vec<Level>,
+    pub levels: Box<[Level]>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, MemSize)]

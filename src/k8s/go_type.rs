@@ -1,6 +1,8 @@
 //! The Go type of each field in Fluid's objects. It decides which values Fluid can decode, and which it
 //! treats as equal.
 
+use std::{collections::HashMap, sync::LazyLock};
+
 use serde_json::Value;
 
 use super::quantity::Quantity;
@@ -50,18 +52,19 @@ const FIELDS: [(GoType, &str); 7] = [
     ),
 ];
 
+static BY_NAME: LazyLock<HashMap<&str, GoType>> = LazyLock::new(|| {
+    let rows = FIELDS.iter();
+    rows.flat_map(|&(go_type, names)| names.split(' ').map(move |name| (name, go_type)))
+        .collect()
+});
+
 impl GoType {
     /// The type of the field or map entry `key` within a value of this type.
     pub fn below(self, key: &str) -> Self {
         match self {
             Self::Map | Self::Entry => Self::Entry,
             Self::Quantities => Self::Quantity,
-            _ => {
-                let row = FIELDS
-                    .iter()
-                    .find(|(_, fields)| fields.split(' ').any(|field| field == key));
-                row.map_or(Self::Struct, |(go_type, _)| *go_type)
-            }
+            _ => BY_NAME.get(key).copied().unwrap_or_default(),
         }
     }
 

@@ -7,6 +7,7 @@ mod go_type;
 pub mod injectors;
 pub mod json;
 pub mod key;
+pub mod map;
 pub mod opaque;
 pub mod path;
 pub mod pod;

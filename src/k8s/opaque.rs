@@ -28,12 +28,13 @@ impl Opaque {
     }
 
     pub fn value(&self) -> Value {
-        serde_json::from_str(self.text()).unwrap_or_default()
+        let parsed = self.0.as_deref().map(serde_json::from_str);
+        parsed.and_then(Result::ok).unwrap_or_default()
     }
 
     /// A field of an object, or null.
     pub fn get(&self, key: &str) -> Self {
-        Self(Node::open(self.text()).field(key).map(Into::into))
+        Self(field_of(self.text(), key).map(Into::into))
     }
 
     /// The names of an object's fields.
@@ -49,13 +50,13 @@ impl Opaque {
     /// The value below these nested fields, or null.
     pub fn at_names<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Self {
         let mut names = names.into_iter();
-        let found = names.try_fold(self.text(), |text, name| Node::open(text).field(name));
+        let found = names.try_fold(self.text(), field_of);
         Self(found.map(Into::into))
     }
 
     /// Whether the value holds anything besides the zero values that Go writes for omitted fields.
     pub fn has_content(&self) -> bool {
-        has_content(self.text(), GoType::default())
+        (self.0.as_deref()).is_some_and(|text| has_content(text, GoType::default()))
     }
 
     /// The paths of the fields that differ in `new`. A field that `sections` lists is compared one level
@@ -181,6 +182,16 @@ impl<'a> Node<'a> {
     fn field_or_null(&self, key: &str) -> &'a str {
         self.field(key).unwrap_or("null")
     }
+}
+
+fn field_of<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    // Most fields that the rules ask for are absent, and a search shows that sooner than a parser. The text is
+    // serde's own, so a letter in it is never escaped.
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if is_plain && !text.contains(name) {
+        return None;
+    }
+    Fields::parse(text)?.raw(name)
 }
 
 fn has_content(text: &str, go_type: GoType) -> bool {

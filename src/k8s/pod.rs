@@ -1,12 +1,10 @@
 //! The parts of a pod template. Each keeps its other fields in `rest`, so that a copy loses nothing.
 
-use std::collections::BTreeMap;
-
 use mem_dbg::MemSize;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{opaque::Opaque, quantity::Quantity};
+use super::{map::SortedMap, opaque::Opaque, quantity::Quantity};
 
 /// The kinds of volume that a PersistentVolumeClaim backs.
 pub const CLAIM_SOURCES: [&str; 2] = ["persistentVolumeClaim", "ephemeral"];
@@ -172,8 +170,8 @@ pub struct Reference {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, MemSize)]
 #[serde(default)]
 pub struct Resources {
-    pub limits: BTreeMap<String, Quantity>,
-    pub requests: BTreeMap<String, Quantity>,
+    pub limits: SortedMap<Quantity>,
+    pub requests: SortedMap<Quantity>,
 }
 
 impl Resources {

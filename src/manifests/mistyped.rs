@@ -20,6 +20,7 @@ impl Manifest {
         let (mut rest, mut problems) = (self.clone(), Vec::new());
         while problems.len() < MAX_MISTYPED
             && let Some(kind) = self.kind.filter(|kind| kind.is_fluid())
+            && rest.flawless_object().is_none()
             && let Err(error) = Object::parse(kind, rest.text())
         {
             let mut json = rest.value();

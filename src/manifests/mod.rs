@@ -1,7 +1,7 @@
 //! Reads manifests as kubectl does, and knows where each field is in its file.
 //!
 //! A parsed tree takes about fifty times the memory of its text. So an object is kept as compact JSON, and
-//! is parsed again when it is needed.
+//! only [some](parsed) are also kept parsed.
 
 mod comments;
 mod document;
@@ -17,6 +17,7 @@ mod object;
 mod obstacle;
 mod origin;
 mod outline;
+mod parsed;
 mod placeholder;
 mod reader;
 mod scan;

@@ -16,13 +16,19 @@ use crate::{
 impl Manifest {
     /// `None` unless the manifest is one of Fluid's objects. Fails if a field has the wrong type.
     pub fn fluid_object(&self) -> Result<Option<Object>, Error> {
-        self.read(|kind| Object::parse(kind, &self.json))
+        match self.flawless_object() {
+            Some(object) => Ok(Some(object)),
+            None => self.read(|kind| Object::parse(kind, &self.json)),
+        }
     }
 
     /// As [`Self::fluid_object`], but leaves out a field of the wrong type, as the webhook does with a
     /// stored object. If a placeholder decides what the spec means, the rules are told not to trust it.
     pub fn lenient_object(&self) -> Result<Option<Object>, Error> {
-        self.read(|kind| {
+        if let Some(object) = self.source.parsed.get(&self.json) {
+            return Ok(Some(object));
+        }
+        let object = self.read(|kind| {
             let mut object = Object::parse_lenient(kind, &self.json)?;
             if self.unknown == Unknown::Spec {
                 object.metadata_mut().unreadable.push(UnreadableField {
@@ -31,7 +37,14 @@ impl Manifest {
                 });
             }
             Ok(object)
-        })
+        })?;
+        Ok(object.inspect(|object| self.source.parsed.keep(&self.json, object)))
+    }
+
+    /// The object, if it is one of Fluid's and nothing in it is in doubt. Then both ways of reading it agree.
+    pub(super) fn flawless_object(&self) -> Option<Object> {
+        let object = self.lenient_object().ok().flatten();
+        object.filter(|object| object.metadata().unreadable.is_empty())
     }
 
     /// Reads the object if it has this kind, which may be one of Kubernetes' own.

@@ -10,16 +10,18 @@ use super::{
     Error, Manifest, Placement,
     files::{self, Filter, GivenPaths, Listing, real_path},
     kustomize::{self, Kustomizations, is_kustomization},
+    parsed::ParsedObjects,
     scan::AliasAllowance,
     source::SourceFile,
     unchecked::{self, Unchecked},
     unpack::unpack,
 };
 
-/// Reads the files of one run, which share a limit on how far their aliases expand.
+/// Reads the files of one run, which share the limits on how far aliases expand and on what is kept parsed.
 pub struct Reader {
     placement: Placement,
     allowance: AliasAllowance,
+    parsed: Arc<ParsedObjects>,
 }
 
 /// Manifests that are checked together. A blank manifest has no object, and only marks a place in a file.
@@ -51,6 +53,7 @@ impl Reader {
         Self {
             placement: namespace.map_or(Placement::Assumed, |name| Placement::Given(name.into())),
             allowance: AliasAllowance::default(),
+            parsed: Arc::default(),
         }
     }
 
@@ -80,8 +83,13 @@ impl Reader {
         Ok((rest, builds))
     }
 
+    fn adopt(&self, mut source: SourceFile) -> Arc<SourceFile> {
+        source.parsed = Arc::clone(&self.parsed);
+        Arc::new(source)
+    }
+
     fn build(&mut self, kustomization: &Path) -> Result<Input, Error> {
-        let source = Arc::new(kustomize::build(kustomization, self.placement.clone())?);
+        let source = self.adopt(kustomize::build(kustomization, self.placement.clone())?);
         let manifests = unpack(&source, &mut self.allowance)?;
         Ok(Input {
             empty: Vec::from_iter(manifests.is_empty().then(|| Manifest::blank(source))),
@@ -119,7 +127,7 @@ impl Reader {
                 let unchecked = (kustomizations.that_patches_with(&real_path))
                     .map(|folder| Unchecked::Patch(folder.into()))
                     .or_else(|| unchecked::chart_of(file).map(Unchecked::Chart));
-                let is_used = self.add(Arc::new(source), unchecked, &mut input)?;
+                let is_used = self.add(self.adopt(source), unchecked, &mut input)?;
                 // An overlay's folder may hold only its kustomization, because its objects are elsewhere.
                 has_content |= is_used && (file == path || !is_kustomization(file));
             }

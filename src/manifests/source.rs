@@ -13,7 +13,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
 use serde::de::DeserializeOwned;
 
-use super::{Error, comments, files::Target, obstacle::Obstacle};
+use super::{Error, comments, files::Target, obstacle::Obstacle, parsed::ParsedObjects};
 
 const MAX_FILE_MIB: usize = 128;
 const MAX_BYTES: usize = MAX_FILE_MIB << 20;
@@ -29,6 +29,8 @@ pub struct SourceFile {
     pub target: Result<Target, Obstacle>,
     /// Whether the text is what kustomize built from the file of this name.
     pub is_built: bool,
+    /// Shared by the files of a run.
+    pub parsed: Arc<ParsedObjects>,
     /// Why the bytes can't be parsed. The text then only serves to tell whether they concern Fluid.
     defect: Option<Defect>,
     /// The text for the parser, if it needs to be different. See [`comments`].
@@ -153,6 +155,7 @@ impl SourceFile {
             placement: Placement::Assumed,
             target: Err(Obstacle::NoFile),
             is_built: false,
+            parsed: Arc::default(),
             bom_encoding: Encoding::for_bom(bytes).map(|(encoding, _)| encoding),
             without_comments: OnceLock::new(),
             checkpoints: OnceLock::new(),
@@ -166,6 +169,7 @@ impl SourceFile {
             text,
             placement: self.placement.clone(),
             target: self.target.clone(),
+            parsed: Arc::clone(&self.parsed),
             without_comments: OnceLock::new(),
             checkpoints: OnceLock::new(),
             ..*self

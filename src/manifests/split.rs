@@ -10,21 +10,24 @@ use super::{
     scan::{self, AliasAllowance, Cause, Extent, ScanError},
     source::SourceFile,
 };
-use crate::k8s::{decode, opaque::Opaque};
+use crate::{
+    k8s::{decode, opaque::Opaque},
+    parallel,
+};
 
-/// Calls `each` with a document's place in the file, and its JSON.
-pub fn documents(
+/// Calls `each` with a document's place in the file, and its JSON. It does so on every core, and returns the
+/// results in the file's order.
+pub fn documents<T: Send>(
     source: &SourceFile,
     allowance: &mut AliasAllowance,
-    mut each: impl FnMut(Range<usize>, &str) -> Result<(), Error>,
-) -> Result<(), Error> {
+    each: impl Fn(Range<usize>, &str) -> Result<T, Error> + Sync,
+) -> Result<Vec<T>, Error> {
     source.check_decoded()?;
     // As in kubectl, a file is YAML unless it is a series of JSON objects.
     let json_error = match json_values(&source.text) {
         Ok(ranges) => {
-            return ranges
-                .into_iter()
-                .try_for_each(|range| each(range.clone(), source.slice(range)));
+            return parallel::map(ranges, |range| each(range.clone(), source.slice(range)))
+                .collect();
         }
         Err(error) => error,
     };
@@ -41,11 +44,11 @@ pub fn documents(
         let error = json_error.filter(|error| error.offset > yaml_error.offset);
         to_error(source, &error.unwrap_or(yaml_error))
     })?;
-    for extent in extents {
+    parallel::map(extents, |extent| {
         let json = to_json(source, &extent).map_err(|error| to_error(source, &error))?;
-        each(extent.range, json.text())?;
-    }
-    Ok(())
+        each(extent.range, json.text())
+    })
+    .collect()
 }
 
 /// The range of each JSON value. The error is `None` if the text doesn't even start like JSON.

@@ -1,12 +1,6 @@
-//! The objects in a set of files, for the rules to look up. Parsed objects would take several times the
-//! files' size, so they are kept as text, and parsed when they are asked for.
+//! The objects in a set of files, for the rules to look up.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
-
-use parking_lot::Mutex;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Manifest, has_placeholder};
 use crate::{
@@ -20,8 +14,6 @@ use crate::{
     rules::{Index, Linked, ObjectStore, Query, Select},
 };
 
-/// Several rules read the same objects one after another, so this much is kept parsed.
-const MAX_PARSED_BYTES: usize = 4 << 20;
 /// A rule may list a kind once for each object of the input. Without a limit, that takes quadratic time.
 const MAX_LIST_LENGTH: usize = 256;
 
@@ -43,23 +35,17 @@ pub struct ManifestStore {
     dataset_names: BTreeSet<(String, String)>,
     /// The kinds of which an object has a placeholder in its name or namespace.
     unnamed_kinds: BTreeSet<Kind>,
-    insertions: usize,
-    parsed: Mutex<Parsed>,
 }
 
 struct Entry {
-    /// The entry's key in [`Parsed`]. It is unique, so the parsed copy of a replaced object is never
-    /// served.
-    serial: usize,
     manifest: Manifest,
     link: Option<Key>,
 }
 
-#[derive(Default)]
-struct Parsed {
-    objects: HashMap<usize, Object>,
-    bytes: usize,
-    largest: usize,
+impl Entry {
+    fn object(&self) -> Option<Object> {
+        self.manifest.lenient_object().ok().flatten()
+    }
 }
 
 impl Linked for Entry {
@@ -76,16 +62,11 @@ impl ManifestStore {
             self.dataset_names
                 .insert((key.name.clone(), key.namespace.clone()));
         }
-        if has_placeholder(&key.to_string()) {
+        if has_placeholder(&key.namespace) || has_placeholder(&key.name) {
             self.unnamed_kinds.insert(kind);
         }
-        self.insertions += 1;
-        let entry = Entry {
-            serial: self.insertions,
-            manifest,
-            link: object.link(),
-        };
-        self.fluid.put(kind, key, entry);
+        let link = object.link();
+        self.fluid.put(kind, key, Entry { manifest, link });
     }
 
     /// Adds an object of [`KUBERNETES_KINDS`], and ignores any other manifest.
@@ -111,7 +92,7 @@ impl ManifestStore {
 
     pub fn read(&self, kind: Kind, key: &Key) -> Option<Object> {
         match self.fluid.get(kind, key) {
-            Some(entry) => self.parse(entry),
+            Some(entry) => entry.object(),
             None => self.kubernetes.get(kind, key).cloned(),
         }
     }
@@ -122,7 +103,8 @@ impl ManifestStore {
     }
 
     pub fn has_any(&self, kind: Kind) -> bool {
-        self.fluid.entries(&Query::all(kind, None)).next().is_some()
+        let all = Query::all(kind, None);
+        self.fluid.entries(&all).next().is_some() || self.kubernetes.entries(&all).next().is_some()
     }
 
     /// The Datasets of this name, in any namespace.
@@ -160,25 +142,8 @@ impl ManifestStore {
         let wanted = self.fluid.entries(query).filter(|(key, _)| is_wanted(key));
         wanted
             .take(limit)
-            .filter_map(|(_, entry)| self.parse(entry))
+            .filter_map(|(_, entry)| entry.object())
             .collect()
-    }
-
-    fn parse(&self, entry: &Entry) -> Option<Object> {
-        let mut parsed = self.parsed.lock();
-        if let Some(object) = parsed.objects.get(&entry.serial) {
-            return Some(object.clone());
-        }
-        // Leave room for a large object, or it would be parsed again for each one that depends on it.
-        if parsed.bytes > MAX_PARSED_BYTES + 4 * parsed.largest {
-            *parsed = Parsed::default();
-        }
-        let object = entry.manifest.lenient_object().ok().flatten()?;
-        let bytes = Index::bytes_for(&object);
-        parsed.bytes += bytes;
-        parsed.largest = parsed.largest.max(bytes);
-        parsed.objects.insert(entry.serial, object.clone());
-        Some(object)
     }
 }
 

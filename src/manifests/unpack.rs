@@ -27,12 +27,13 @@ pub(super) fn unpack(
     source: &Arc<SourceFile>,
     allowance: &mut AliasAllowance,
 ) -> Result<Vec<Manifest>, Error> {
-    let mut manifests = Vec::new();
-    split::documents(source, allowance, |range, json| {
+    let documents = split::documents(source, allowance, |range, json| {
+        let mut manifests = Vec::with_capacity(1);
         let document = Manifest::blank(Arc::clone(source)).at(range);
-        document.unpack_as(json, ["", ""], 0, &mut manifests)
+        document.unpack_as(json, ["", ""], 0, &mut manifests)?;
+        Ok(manifests)
     })?;
-    Ok(manifests)
+    Ok(documents.into_iter().flatten().collect())
 }
 
 impl Manifest {

@@ -25,7 +25,7 @@ pub fn place(plan: &mut Plan, target: &PatchTarget<'_>, pod: &FullPodSpec, defau
         let field = PodField::NodeSelector;
         let mut selector = target.spec_path().child(field.name(), false);
         for (key, value) in &defaults.node_selector {
-            plan.patch.set(&mut selector, key, value.as_str().into());
+            plan.patch.set(&mut selector, key, value);
             plan.note(field, key, Layer::Class);
         }
     }
@@ -35,7 +35,7 @@ pub fn place(plan: &mut Plan, target: &PatchTarget<'_>, pod: &FullPodSpec, defau
     if !defaults.priority_class.is_empty() && target.is_job && !has_class {
         let field = PodField::PriorityClass;
         let name = defaults.priority_class.as_str();
-        (plan.patch).set(&mut target.spec_path(), field.name(), name.into());
+        (plan.patch).set(&mut target.spec_path(), field.name(), name);
         plan.note(field, "pod", Layer::Class);
     }
 }

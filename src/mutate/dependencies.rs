@@ -79,8 +79,7 @@ pub fn add(
     if let Some(default) = &loader.defaults.resources
         && container.rest.get(field.name()).is_unset()
     {
-        plan.patch
-            .set(&mut container_path, field.name(), default.value());
+        plan.patch.set(&mut container_path, field.name(), default);
         plan.note(field, LOADER_CONTAINER, Layer::Class);
     }
 
@@ -301,7 +300,7 @@ fn set_if_unset(
         return;
     }
     if present.is_unset() {
-        plan.patch.set(parent, field.name(), declared.value());
+        plan.patch.set(parent, field.name(), declared);
         plan.note(field, name, layer);
     } else if !declared.is_subset_of(present) {
         warn_taken(plan, field, name);

@@ -192,7 +192,7 @@ impl<'a> Writer<'a> {
             Section::Labels => &mut self.labels,
             Section::Annotations => &mut self.annotations,
         };
-        self.plan.patch.set(parent, key, value.into());
+        self.plan.patch.set(parent, key, value);
         self.plan.note(section.into(), key, layer);
         true
     }
@@ -262,7 +262,7 @@ impl<'a> Writer<'a> {
         }
         let patch = &mut self.plan.patch;
         match self.applied.write() {
-            Some(record) => patch.set(&mut self.annotations, applied::KEY, record.into()),
+            Some(record) => patch.set(&mut self.annotations, applied::KEY, &record),
             None => patch.remove(&self.annotations, applied::KEY),
         }
     }

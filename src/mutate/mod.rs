@@ -16,8 +16,6 @@ mod tests;
 
 use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
-use serde_json::json;
-
 pub use self::{
     metadata::SkipKey,
     plan::{Plan, PodField},
@@ -34,7 +32,7 @@ use crate::{
         object::Object,
         pod_settings::PodSettings,
     },
-    k8s::syntax::MAX_SUBDOMAIN,
+    k8s::{pod::Reference, syntax::MAX_SUBDOMAIN},
     text::quote,
 };
 
@@ -173,7 +171,7 @@ fn append_pull_secrets<'a>(
                 &mut list,
                 PodField::PullSecret,
                 name,
-                &json!({ "name": name }),
+                &Reference { name: name.into() },
                 layer,
             );
         }

@@ -1,11 +1,10 @@
 //! A patch, with a record of what it adds and what it skips.
 
-use json_patch::PatchOperation;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    admission::patch::{Parent, Patch},
+    admission::patch::{Parent, Patch, ValueRef},
     fluid::{Problem, loader::Layer},
     k8s::pod_metadata::Section,
     text::{list, quote},
@@ -36,8 +35,7 @@ pub struct Addition {
     pub field: PodField,
     pub name: String,
     pub layer: Layer,
-    /// The index of the patch's operation that makes this addition.
-    operation: usize,
+    value: ValueRef,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -140,11 +138,8 @@ impl Plan {
         )
     }
 
-    pub fn value(&self, addition: &Addition) -> &Value {
-        match self.patch.operations().get(addition.operation) {
-            Some(PatchOperation::Add(add)) => &add.value,
-            _ => &Value::Null,
-        }
+    pub fn value(&self, addition: &Addition) -> Value {
+        self.patch.value(&addition.value)
     }
 
     /// Returns the first [`MAX_ENTRIES`] entries, and warns if there are more. Entries that the pod already
@@ -174,7 +169,7 @@ impl Plan {
             field,
             name: name.into(),
             layer,
-            operation: self.patch.operations().len().saturating_sub(1),
+            value: self.patch.last_value(),
         });
     }
 
@@ -186,12 +181,13 @@ impl Plan {
         item: &impl Serialize,
         layer: Layer,
     ) {
-        match serde_json::to_value(item) {
-            Ok(item) => {
-                self.patch.append(list, item);
-                self.note(field, name, layer);
-            }
-            Err(error) => self.warn(format!("{} skipped: {error}", field.name())),
+        if self.patch.append(list, item) {
+            self.note(field, name, layer);
+        } else {
+            let (field, name) = (field.name(), quote(name));
+            self.warn(format!(
+                "{field} {name} skipped: it can't be written as JSON"
+            ));
         }
     }
 }

@@ -176,8 +176,12 @@ impl<'a> Account<'a> {
 
     /// Runs `work`, and updates the tenant's debt with the CPU time that it took.
     fn charge<T>(&self, work: impl FnOnce() -> T) -> T {
-        let start = thread_time();
+        let (start, wall_start) = (thread_time(), std::time::Instant::now());
         let result = work();
+        // Reading the CPU time is a system call, so skip it if it can change no debt.
+        if wall_start.elapsed() <= FREE_TIME && self.budget.debts.lock().is_empty() {
+            return result;
+        }
         let spent = thread_time().saturating_sub(start);
         let mut debts = self.budget.debts.lock();
         let debt = debts.remove(&self.tenant).unwrap_or_default() + spent;

@@ -197,6 +197,9 @@ fn ineffective_skip(object: &Metadata) -> Option<Problem> {
 
 /// Checks an object's `apiVersion` and `kind`, which may be those of another project.
 pub fn misspelt_type(api_version: &str, kind: &str) -> Option<Problem> {
+    if api_version == API_VERSION && Kind::of(GROUP, kind).is_some() {
+        return None;
+    }
     let meant = nearest(kind, Kind::fluid().map(Kind::name))?;
     let group = group_of(api_version);
     let (field, written, meant) = if kind != meant && group == GROUP {

@@ -4,7 +4,10 @@ use k8s_openapi::jiff::SignedDuration;
 
 use indoc::indoc;
 
-use super::{Check::Request, CheckResult, Context, Example, Help, Mode, Rule, Scenario, Trigger};
+use super::{
+    Check::Request, CheckResult, Context, Example, Freshness::CacheOnly, Help, Mode, Rule,
+    Scenario, Trigger,
+};
 use crate::{
     fluid::{
         Effect::{NeverWorks, Waits},
@@ -94,7 +97,12 @@ fn name_of_terminating_thin_runtime(
     if !is_binding || dataset.metadata.is_terminating() {
         return Ok(());
     }
-    let Some(thin) = cx.get_evidence::<Runtime>(Kind::ThinRuntime, &dataset.metadata.key())? else {
+    let key = dataset.metadata.key();
+    // Only a reference can hang. For another Dataset, trust the cache that there is no such ThinRuntime.
+    if !dataset.is_reference() && cx.object(Kind::ThinRuntime, &key, CacheOnly)?.is_none() {
+        return Ok(());
+    }
+    let Some(thin) = cx.get_evidence::<Runtime>(Kind::ThinRuntime, &key)? else {
         return Ok(());
     };
     let Some(since) = thin.metadata.terminating_since() else {

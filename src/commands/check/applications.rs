@@ -50,10 +50,7 @@ impl<'a> Applications<'a> {
     }
 
     fn run_rules_in(&self, manifest: &Manifest, namespace: &str) -> Option<Vec<Finding>> {
-        let desired = DesiredState {
-            store: self.store,
-            is_new: &|_, _| true,
-        };
+        let desired = DesiredState::new(self.store, &|_, _| true);
         let mut findings = desired
             .checker(self.policy)
             .check_application(&manifest.value(), namespace)?;

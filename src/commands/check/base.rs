@@ -84,10 +84,7 @@ pub fn load(
         let Some(mut staged) = store.manifest(*kind, key).map(StagedManifest::unchecked) else {
             continue;
         };
-        let desired = DesiredState {
-            store,
-            is_new: &|_, _| true,
-        };
+        let desired = DesiredState::new(store, &|_, _| true);
         if let Some(object) = staged.repair(&desired.checker(&check.policy), None)? {
             store.insert(staged.manifest, &object);
         }
@@ -152,10 +149,7 @@ fn add_statuses(
 /// Whether the object has a mistake that keeps Fluid from setting it up. An edit of such an object
 /// still takes effect.
 fn is_broken(object: &Object, store: &ManifestStore, policy: &Policy) -> bool {
-    let desired = DesiredState {
-        store,
-        is_new: &|_, _| true,
-    };
+    let desired = DesiredState::new(store, &|_, _| true);
     // If the base has no class at all, assume that the classes are kept elsewhere.
     let has_classes = store.has_any(Kind::CacheRuntimeClass);
     let findings = desired

@@ -51,10 +51,7 @@ impl Deletions {
             .map(|(_, object)| (object.kind(), object))
             .collect();
         let run_rules = |store: &ManifestStore, object: &Object, trigger| {
-            let desired = DesiredState {
-                store,
-                is_new: &|_, _| false,
-            };
+            let desired = DesiredState::new(store, &|_, _| false);
             let checker = Checker {
                 store: &WithDeletedKinds {
                     store,

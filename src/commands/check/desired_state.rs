@@ -1,5 +1,7 @@
 //! The manifests of a run, as the store that the rules read.
 
+use std::{cell::RefCell, collections::BTreeMap};
+
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
@@ -12,11 +14,21 @@ use crate::{
 pub struct DesiredState<'a> {
     pub store: &'a ManifestStore,
     /// Whether an object is checked as a new one in this run, and so gets its own findings.
-    pub is_new: &'a (dyn Fn(Kind, &Key) -> bool + Sync),
+    is_new: &'a (dyn Fn(Kind, &Key) -> bool + Sync),
+    /// The last answer of each kind. One check after another asks for the same object.
+    last_answers: RefCell<BTreeMap<Kind, (Query, Vec<Object>)>>,
 }
 
-impl DesiredState<'_> {
-    pub fn checker<'a>(&'a self, policy: &'a Policy) -> Checker<'a> {
+impl<'a> DesiredState<'a> {
+    pub fn new(store: &'a ManifestStore, is_new: &'a (dyn Fn(Kind, &Key) -> bool + Sync)) -> Self {
+        Self {
+            store,
+            is_new,
+            last_answers: RefCell::default(),
+        }
+    }
+
+    pub fn checker<'b>(&'b self, policy: &'b Policy) -> Checker<'b> {
         Checker {
             store: self,
             policy,
@@ -28,10 +40,19 @@ impl DesiredState<'_> {
 
 impl ObjectStore for DesiredState<'_> {
     fn find(&self, query: &Query) -> Option<Vec<Object>> {
+        let mut last_answers = self.last_answers.borrow_mut();
+        if let Some((_, found)) = last_answers
+            .get(&query.kind)
+            .filter(|(last, _)| last == query)
+        {
+            return Some(found.clone());
+        }
         // Many runtimes may share one class. The rules skip those that get their own findings,
         // so don't parse them.
         let is_shared = query.kind == Kind::CacheRuntime && query.link().is_some();
         let is_wanted = |key: &Key| !is_shared || !(self.is_new)(query.kind, key);
-        Some(self.store.select(query, is_wanted))
+        let found = self.store.select(query, is_wanted);
+        last_answers.insert(query.kind, (query.clone(), found.clone()));
+        Some(found)
     }
 }

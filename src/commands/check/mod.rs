@@ -96,7 +96,7 @@ impl CheckRun<'_> {
                 && (manifest.kind())
                     .is_some_and(|kind| previews::has_preview(kind, &offline.policy))
             {
-                runtimes.extend(manifest.id());
+                runtimes.push(manifest);
             }
         }
         findings.sort_by_key(|finding| finding.subject.order);
@@ -111,7 +111,7 @@ impl CheckRun<'_> {
         Ok(CheckReport {
             findings,
             accepted,
-            runtimes: vec![Previews::new(offline, runtimes)],
+            runtimes: vec![Previews::new(offline, &runtimes)],
             patches: patches.shown,
             patches_left_out: patches.left_out,
             objects,
@@ -140,6 +140,7 @@ impl CheckRun<'_> {
 }
 
 fn is_skipped(manifest: &Manifest, store: &ManifestStore) -> bool {
-    manifest.kind().is_some_and(Kind::is_namespaced)
+    store.has_any(Kind::Namespace)
+        && manifest.kind().is_some_and(Kind::is_namespaced)
         && store.is_skipped_namespace(manifest.namespace_or_default(&manifest.heading().namespace))
 }

@@ -21,10 +21,7 @@ pub fn run_rules(
         .iter()
         .filter_map(|manifest| manifest.object_of(Kind::Namespace));
     let base: HashMap<_, _> = base.map(|old| (old.metadata().key(), old)).collect();
-    let desired = DesiredState {
-        store,
-        is_new: &|_, _| false,
-    };
+    let desired = DesiredState::new(store, &|_, _| false);
     let checked = input.iter().enumerate().filter_map(|(order, manifest)| {
         let namespace = manifest.object_of(Kind::Namespace)?;
         let old = base.get(&namespace.metadata().key());

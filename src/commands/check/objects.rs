@@ -1,6 +1,6 @@
 //! Checks Fluid's objects as one set, whatever their order in the input.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::{
     CheckRun,
@@ -13,8 +13,9 @@ use super::{
     update,
 };
 use crate::{
-    fluid::{Key, Kind, object::Object},
+    fluid::{Key, object::Object},
     manifests::{Manifest, ManifestStore},
+    parallel,
     rules::{Finding, Trigger, retain_new},
 };
 
@@ -38,20 +39,24 @@ pub fn run_rules(
     }
     let applied = base::load(check, input, &mut store)?;
     let deletions = Deletions::take_from(check, input, &mut store);
-    // Store every object before checking any, so that each can see the others.
-    let (mut writes, mut repeats, mut updated) = (Vec::new(), Vec::new(), HashSet::new());
-    for (order, manifest) in input.iter().enumerate() {
-        let id = manifest.id().filter(|(_, key)| !key.name.is_empty());
-        // Only an object's first manifest updates the base. A later one is a repeat.
-        let base_object = id
-            .as_ref()
-            .and_then(|id| applied.get(id).filter(|_| updated.insert(id.clone())));
-        let old = base_object.map(|base_object| &base_object.as_written);
-        if old.is_some_and(|old| old.text() == manifest.text()) {
-            continue;
-        }
+    // Only an object's first manifest updates the base. A later one is a repeat.
+    let mut not_updated: HashMap<_, _> = applied.iter().collect();
+    let changed = input.iter().enumerate().filter_map(|(order, manifest)| {
+        let id = (!not_updated.is_empty()).then(|| manifest.id()).flatten();
+        let id = id.filter(|(_, key)| !key.name.is_empty());
+        let old = id.and_then(|id| Some(&not_updated.remove(&id)?.as_written));
+        let is_changed = old.is_none_or(|old| old.text() != manifest.text());
+        is_changed.then_some((order, manifest, old))
+    });
+    let validated = parallel::map(changed, |(order, manifest, old)| {
         let staged = StagedManifest::new(manifest, old, check);
-        let Some(object) = staged.parse()? else {
+        (order, manifest, old.is_some(), staged.parse(), staged)
+    });
+
+    // Store every object before checking any, so that each can see the others.
+    let (mut writes, mut repeats) = (Vec::new(), Vec::new());
+    for (order, manifest, is_update, object, staged) in validated {
+        let Some(object) = object? else {
             located.extend(LocatedFinding::all(order, manifest, staged.findings));
             continue;
         };
@@ -60,8 +65,9 @@ pub fn run_rules(
             staged,
             old: None,
         };
-        match id.and_then(|(kind, key)| store.manifest(kind, &key)) {
-            Some(stored) if old.is_some() => write.update(Some(stored)),
+        let (kind, key) = object.metadata().id();
+        match store.manifest(kind, &key).filter(|_| !key.name.is_empty()) {
+            Some(stored) if is_update => write.update(Some(stored)),
             Some(_) => {
                 repeats.push(write);
                 continue;
@@ -76,38 +82,32 @@ pub fn run_rules(
     }
 
     let is_new = &|kind, key: &Key| !applied.contains_key(&(kind, key.clone()));
-    for write in &mut writes {
-        write.repair(check, &mut store, is_new)?;
+    // No repair reads a field that another one sets, so they needn't see each other.
+    let repaired = parallel::map(&mut writes, |write| {
+        write.repair(check, &DesiredState::new(&store, is_new))
+    });
+    let repaired = repaired.collect::<anyhow::Result<Vec<_>>>()?;
+    for (write, _) in (writes.iter().zip(repaired)).filter(|(_, is_repaired)| *is_repaired) {
+        write.insert(&mut store)?;
     }
-    for write in writes {
-        let object = write.staged.object()?;
-        let applied = applied.get(&object.metadata().id());
-        write.run_rules(
-            check,
-            &DesiredState {
-                store: &store,
-                is_new,
-            },
-            applied,
-            &mut located,
-        )?;
+    let findings = parallel::map(writes, |write| {
+        let applied = applied.get(&write.staged.object()?.metadata().id());
+        write.run_rules(check, &DesiredState::new(&store, is_new), applied)
+    });
+    for of_object in findings {
+        located.extend(of_object?);
     }
+
     // As with kubectl, an object that appears again is an update.
     for mut write in repeats {
         let object = write.staged.object()?;
         let is_new = &|_, _: &Key| false;
         write.update(store.manifest(object.kind(), &object.metadata().key()));
         store.insert(write.staged.manifest.clone(), &object);
-        write.repair(check, &mut store, is_new)?;
-        write.run_rules(
-            check,
-            &DesiredState {
-                store: &store,
-                is_new,
-            },
-            None,
-            &mut located,
-        )?;
+        if write.repair(check, &DesiredState::new(&store, is_new))? {
+            write.insert(&mut store)?;
+        }
+        located.extend(write.run_rules(check, &DesiredState::new(&store, is_new), None)?);
     }
     deletions.run_rules(check, input, &mut store, &mut located);
     Ok((store, located))
@@ -131,26 +131,19 @@ impl Write {
             .flatten())
     }
 
-    fn repair(
-        &mut self,
-        check: &CheckRun<'_>,
-        store: &mut ManifestStore,
-        is_new: &(dyn Fn(Kind, &Key) -> bool + Sync),
-    ) -> anyhow::Result<()> {
-        if (self.staged.manifest.id())
-            .is_some_and(|(_, key)| store.is_skipped_namespace(&key.namespace))
-        {
-            return Ok(());
-        }
-        let old = self.old()?;
-        let desired = DesiredState { store, is_new };
-        if let Some(object) = self
-            .staged
-            .repair(&desired.checker(&check.policy), old.as_ref())?
-        {
-            store.insert(self.staged.manifest.clone(), &object);
-        }
+    fn insert(&self, store: &mut ManifestStore) -> anyhow::Result<()> {
+        store.insert(self.staged.manifest.clone(), &self.staged.object()?);
         Ok(())
+    }
+
+    /// Returns whether there was anything to repair.
+    fn repair(&mut self, check: &CheckRun<'_>, desired: &DesiredState<'_>) -> anyhow::Result<bool> {
+        let object = self.staged.object()?;
+        if (desired.store).is_skipped_namespace(&object.metadata().namespace) {
+            return Ok(false);
+        }
+        let (old, checker) = (self.old()?, desired.checker(&check.policy));
+        Ok(self.staged.repair(&checker, old.as_ref())?.is_some())
     }
 
     fn run_rules(
@@ -158,8 +151,7 @@ impl Write {
         check: &CheckRun<'_>,
         desired: &DesiredState<'_>,
         applied: Option<&BaseObject>,
-        located: &mut Vec<LocatedFinding>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Vec<LocatedFinding>> {
         let object = self.staged.object()?;
         let old = self.old()?;
         let checker = desired.checker(&check.policy);
@@ -191,11 +183,10 @@ impl Write {
         findings.extend(rule_findings);
         findings.retain(|finding| !self.staged.repeats_schema_error(finding));
         namespace_guess::hide_placeholder(&object, &mut findings);
-        located.extend(LocatedFinding::all(
+        Ok(LocatedFinding::all(
             self.order,
             &self.staged.manifest,
             findings,
-        ));
-        Ok(())
+        ))
     }
 }

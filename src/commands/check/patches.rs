@@ -218,7 +218,7 @@ impl PatchPreview {
         let after = serde_saphyr::to_string(&object)?;
         Ok(Self {
             object_ref,
-            patch: decision.patch().operations().into(),
+            patch: decision.patch().operations(),
             skipped: decision.skipped().into(),
             diff: TextDiff::from_lines(&before, &after)
                 .unified_diff()

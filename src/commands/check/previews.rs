@@ -14,10 +14,14 @@ use crate::{
     fluid::{
         Key, Kind,
         class::Class,
+        dataset::Dataset,
         engines::EngineInputs,
         object::{Object, Resource},
+        pod_settings::PodSettings,
     },
+    manifests::Manifest,
     mutate::PodRole,
+    parallel,
     review::{decision::Decision, offline::Offline},
     rules::Policy,
     text::{cut, one_line},
@@ -26,7 +30,7 @@ use crate::{
 const MAX_VALUE_CHARS: usize = 72;
 const REFERENCE_NOTE: &str = "Fluid starts no FUSE pod for a reference, but uses its source's; only pods with a sidecar get these pull secrets";
 
-/// The runtimes to preview. Each preview is built as it is printed, because together they can be far
+/// The runtimes to preview. They are built a few at a time as they are printed, because together they can be far
 /// larger than the input.
 pub struct Previews {
     offline: Offline,
@@ -61,47 +65,56 @@ pub fn has_preview(kind: Kind, policy: &Policy) -> bool {
         || policy.patches_all_engines() && (kind.is_runtime() || kind == Kind::Dataset)
 }
 
+/// Of Datasets, only a reference has pods of its own.
+fn has_pods(object: &Object) -> bool {
+    Dataset::of(object).is_none_or(|dataset| dataset.is_reference())
+}
+
 impl Previews {
-    pub fn new(offline: Offline, mut runtimes: Vec<(Kind, Key)>) -> Self {
+    pub fn new(offline: Offline, manifests: &[&Manifest]) -> Self {
+        let ids = parallel::map(manifests, |manifest| manifest.id()).flatten();
+        let mut runtimes: Vec<_> = ids.collect();
         runtimes.sort();
         runtimes.dedup();
         Self { offline, runtimes }
     }
 
     pub fn each(&self) -> impl Iterator<Item = anyhow::Result<Preview>> {
-        self.runtimes.iter().filter_map(|(kind, key)| {
-            let store = self.offline.store.as_ref()?;
-            let runtime = store.read(*kind, key)?;
-            let class = runtime
-                .link()
-                .and_then(|class| store.read(Kind::CacheRuntimeClass, &class));
-            let namespace = store.read(Kind::Namespace, &Key::cluster_scoped(&key.namespace));
-            let objects = [
-                Some(runtime.clone()),
-                class,
-                store.read(Kind::Dataset, key),
-                namespace,
-            ]
-            .into_iter()
-            .flatten()
-            .collect();
-            let offline = Offline {
-                objects,
-                store: None,
-                policy: self.offline.policy.clone(),
-            };
-            let mut object_ref = ObjectRef::of(runtime.metadata());
-            // Several overlays may build a runtime of the same name.
-            let built = store.manifest(*kind, key).filter(|found| found.is_built());
-            object_ref.file = built.map(|manifest| manifest.file().into());
-            let mut pods = pod_previews(&runtime, &offline).transpose()?;
-            if placeholders::reach_pods_of(&runtime, store) {
-                pods.iter_mut()
-                    .flatten()
-                    .for_each(|pod| pod.skipped.clear());
-            }
-            Some(pods.map(|pods| Preview { object_ref, pods }))
-        })
+        parallel::map(&self.runtimes, |id| self.preview(id)).flatten()
+    }
+
+    fn preview(&self, (kind, key): &(Kind, Key)) -> Option<anyhow::Result<Preview>> {
+        let store = self.offline.store.as_ref()?;
+        let runtime = store.read(*kind, key).filter(has_pods)?;
+        let class = runtime
+            .link()
+            .and_then(|class| store.read(Kind::CacheRuntimeClass, &class));
+        let namespace = store.read(Kind::Namespace, &Key::cluster_scoped(&key.namespace));
+        let objects = [
+            Some(runtime.clone()),
+            class,
+            store.read(Kind::Dataset, key),
+            namespace,
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        let offline = Offline {
+            objects,
+            store: None,
+            policy: self.offline.policy.clone(),
+        };
+        let mut object_ref = ObjectRef::of(runtime.metadata());
+        // Several overlays may build a runtime of the same name.
+        let built = store.manifest(*kind, key).filter(|found| found.is_built());
+        object_ref.file = built.map(|manifest| manifest.file().into());
+        let mut pods = pod_previews(&runtime, &offline).transpose()?;
+        if placeholders::reach_pods_of(&runtime, store) {
+            pods.iter_mut()
+                .flatten()
+                .for_each(|pod| pod.skipped.clear());
+        }
+        Some(pods.map(|pods| Preview { object_ref, pods }))
     }
 }
 
@@ -154,10 +167,27 @@ fn pod_previews(object: &Object, offline: &Offline) -> anyhow::Result<Option<Vec
                 .chain(operations(&|kind| inputs.engine.operation(kind).is_some()))
                 .collect()
         }
-        Object::Dataset(dataset) if dataset.is_reference() => vec![PodRole::Fuse],
+        Object::Dataset(_) => vec![PodRole::Fuse],
         _ => return Ok(None),
     };
+    let namespace = offline
+        .objects
+        .get(Kind::Namespace, &Key::cluster_scoped(&id.1.namespace));
+    let owners = [Some(object), offline.objects.get(Kind::Dataset, &id.1)];
+    let has_settings = |role: PodRole| {
+        let owners = owners.iter().flatten();
+        let mut settings = owners.filter_map(|owner| PodSettings::of(owner, role.component()));
+        settings.any(|settings| {
+            !settings
+                .with_defaults(namespace.map(Object::metadata))
+                .is_empty()
+        })
+    };
     let pods = roles.into_iter().map(|role| {
+        // Spare building a sample pod. Only a CacheRuntime's can get more than the pod settings.
+        if id.0 != Kind::CacheRuntime && !has_settings(role) {
+            return Ok(PodPreview::new(role, &Decision::default()));
+        }
         let mut pod = PodPreview::new(role, &offline.preview(&id, role, class)?);
         if id.0 == Kind::Dataset && !pod.gets.is_empty() {
             pod.skipped.push(REFERENCE_NOTE.into());
@@ -174,7 +204,7 @@ impl PodPreview {
             plan.additions.iter().map(|addition| InjectedField {
                 field: addition.field.name(),
                 name: addition.name.clone(),
-                value: plan.value(addition).clone(),
+                value: plan.value(addition),
                 from: addition.layer.to_string(),
             })
         });

@@ -21,10 +21,7 @@ pub fn run_rules(
     let last_manifests: HashMap<_, _> = manifests
         .filter_map(|(order, manifest)| Some((manifest.id()?, (order, manifest))))
         .collect();
-    let desired = DesiredState {
-        store,
-        is_new: &|_, _| true,
-    };
+    let desired = DesiredState::new(store, &|_, _| true);
     let mut located = Vec::new();
     for ((kind, key), (order, manifest)) in last_manifests {
         if let Some(object) = store.read(kind, &key) {

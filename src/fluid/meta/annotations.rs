@@ -73,6 +73,7 @@ impl<'de> serde::de::Visitor<'de> for Annotations {
             }
         }
         self.0.sort();
+        self.0.shrink_to_fit();
         Ok(self)
     }
 }

@@ -30,8 +30,8 @@ pub struct Metadata {
     pub creation_timestamp: NotCompared<Option<String>>,
     pub generation: NotCompared<u64>,
     pub resource_version: NotCompared<String>,
-    pub finalizers: NotCompared<Vec<String>>,
-    pub owner_references: NotCompared<Vec<Owner>>,
+    pub finalizers: NotCompared<Box<[String]>>,
+    pub owner_references: NotCompared<Box<[Owner]>>,
     /// The fields that couldn't be read, because they have the wrong type or are too large.
     #[serde(skip)]
     pub unreadable: Vec<UnreadableField>,

@@ -61,7 +61,10 @@ impl PatchedFields {
             }
             None => SourceFile::empty(folder).with(patch.inline.clone()),
         };
-        split::documents(&source, &mut AliasAllowance::default(), |_, json| {
+        let documents = split::documents(&source, &mut AliasAllowance::default(), |_, json| {
+            Ok(json.to_owned())
+        });
+        for json in &documents.ok()? {
             let document: Value = serde_json::from_str(json).unwrap_or_default();
             let kind = match &patch.target {
                 Some(target) => Some(target.kind.as_str()),
@@ -80,9 +83,8 @@ impl PatchedFields {
                     self.add(kind, ["metadata", section]);
                 }
             }
-            Ok(())
-        })
-        .ok()
+        }
+        Some(())
     }
 
     fn add_document(&mut self, kind: &str, patch: &Value) {

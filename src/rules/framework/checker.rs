@@ -6,11 +6,12 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     Context, Finding,
-    Freshness::Live,
+    Freshness::{CacheOnly, Live},
     Mode, ObjectStore, Policy, Query, Rule, Verdict,
     classify::{NamespaceMode, classify},
     context::Stage,
     run::{Purpose, RuleRun},
+    set_up,
 };
 use crate::{
     fluid::{
@@ -175,6 +176,17 @@ impl Checker<'_> {
             .is_some_and(|old| has_same_settings(old, object));
         let is_set_up_write =
             self.environment.is_admission() && self.is_set_up_write(object, trigger);
+        // A missed repair isn't made later, and in warn mode it is all that prevents a crash.
+        let trusts_cache = self.environment.is_admission()
+            && purpose == Purpose::Check
+            && set_up::is_checked_again(object, trigger);
+        let mut absent_runtimes = Vec::new();
+        if object.kind() == Kind::Dataset && purpose != Purpose::Repair && !is_unchanged {
+            let key = object.metadata().key();
+            let is_absent =
+                |kind: &Kind| matches!(self.store.object(*kind, &key, CacheOnly), Ok(None));
+            absent_runtimes.extend(Kind::runtimes().filter(is_absent));
+        }
         let mut verdict = Verdict::default();
         for rule in RULES {
             if self.policy.modes.of(rule) == Mode::Off {
@@ -189,6 +201,8 @@ impl Checker<'_> {
                 versions: VersionRange::ALL,
                 is_unchanged,
                 is_set_up_write,
+                trusts_cache,
+                absent_runtimes: &absent_runtimes,
             };
             for check in rule.checks {
                 check.run(&run, &mut verdict);

@@ -5,7 +5,8 @@ use std::ops::Deref;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    Checker, Environment, Finding, Mode, ObjectStore, Policy, Query, Rule, classify::is_deniable,
+    Checker, Environment, Finding, Freshness, Mode, ObjectStore, Policy, Query, Rule,
+    classify::is_deniable,
 };
 use crate::{
     fluid::{
@@ -44,6 +45,8 @@ pub struct Context<'a> {
     /// The kind whose controller would fail. Fluid's controllers may have different versions, and this
     /// picks one. In a check of two objects, it may be the other object's kind.
     pub(super) failing_kind: Kind,
+    /// How up to date the objects that [`Self::get_evidence`] returns are.
+    pub(super) evidence_freshness: Freshness,
     /// The stored objects that the check read with [`Self::get_evidence`].
     pub(super) evidence: Vec<Object>,
     /// The other objects of a pair, if they have an `accept` annotation.
@@ -69,6 +72,7 @@ impl<'a> Context<'a> {
             effect,
             versions: VersionRange::ALL,
             failing_kind: subject.kind,
+            evidence_freshness: Freshness::Live,
             evidence: Vec::new(),
             partners: Vec::new(),
             cause: None,

@@ -79,7 +79,7 @@ impl AnyCheck for EngineCheck {
                         alone(runtime)
                     })
                 };
-                check_with_dependants(dataset, if_waiting, cx)
+                check_with_dependants(run, dataset, if_waiting, cx)
             });
         }
     }

@@ -87,7 +87,7 @@ impl Verdict {
             .flat_map(|finding| &finding.problem.fix)
         {
             if let Edit::Set(path, value) = edit {
-                patch.set_in(&object, path, value.clone());
+                patch.set_in(&object, path, value);
             }
         }
         patch

@@ -32,12 +32,12 @@ use crate::{
 };
 
 impl Context<'_> {
-    /// Reads an object live, as evidence for this check's problems. A denial then tells the user that the
-    /// fix may belong in that object, so don't use this for another tenant's.
+    /// Reads an object as evidence for this check's problems, which are never reported from a cached copy. A
+    /// denial then tells the user that the fix may belong in that object, so don't use this for another tenant's.
     ///
     /// If the object has an unreadable field, the check stays pending, and so decides nothing.
     pub fn get_evidence<T: Resource>(&mut self, kind: Kind, key: &Key) -> Lookup<Option<Arc<T>>> {
-        let Some(object) = self.object(kind, key, Live)? else {
+        let Some(object) = self.object(kind, key, self.evidence_freshness)? else {
             return Ok(None);
         };
         if !is_well_formed(&object) {

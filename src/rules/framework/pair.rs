@@ -70,7 +70,7 @@ pub enum DenyDependency {
 }
 
 impl DependsOn<Class> for CacheRuntime {
-    // A stale class could let a crash through.
+    // On an update, a stale class could let a crash through.
     const FRESHNESS: Freshness = Live;
     const DENY_DEPENDENCY: DenyDependency = DenyDependency::OnlyForCrash;
 
@@ -174,7 +174,7 @@ pub(super) fn check_both_sides<A: DependsOn<B>, B: Resource>(
         _ => effect,
     };
     run.check_spec(effect, verdict, |b: &B, cx| {
-        check_with_dependants(b, &check, cx)
+        check_with_dependants(run, b, &check, cx)
     });
 }
 
@@ -188,10 +188,10 @@ fn check_with_dependency<A: DependsOn<B>, B: Resource>(
     };
     for kind in Kind::with_view(B::VIEW) {
         // At set-up, a stale copy could let a crash through, and no later write would stop it.
-        let freshness = if cx.is_set_up_write() && !kind.is_runtime() {
-            Live
-        } else {
-            A::FRESHNESS
+        let freshness = match A::FRESHNESS {
+            _ if cx.is_set_up_write() && !kind.is_runtime() => Live,
+            Live => cx.evidence_freshness,
+            cached => cached,
         };
         let Some(cached) = cx.get_usable::<B>(kind, &key, freshness)? else {
             continue;
@@ -210,6 +210,7 @@ fn check_with_dependency<A: DependsOn<B>, B: Resource>(
 }
 
 pub(super) fn check_with_dependants<A: DependsOn<B>, B: Resource>(
+    run: &RuleRun<'_>,
     b: &B,
     check: impl Fn(&A, &B, &Context<'_>) -> Lookup<Vec<Problem>>,
     cx: &mut Context<'_>,
@@ -223,6 +224,7 @@ pub(super) fn check_with_dependants<A: DependsOn<B>, B: Resource>(
     let mut dependants = Vec::<Arc<A>>::new();
     for kind in Kind::with_view(A::VIEW) {
         match A::DENY_DEPENDENCY {
+            DenyDependency::Always if run.absent_runtimes.contains(&kind) => {}
             // The dependant has the same name, so there is no link to follow.
             DenyDependency::Always => dependants.extend(cx.get_usable(kind, &key, CacheOnly)?),
             _ => dependants.extend(cx.dependants(kind, &key)?),

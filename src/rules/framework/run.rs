@@ -1,13 +1,13 @@
 //! Runs one rule's checks on one object.
 
 use super::{
-    CheckResult, Checker, Context, Pending, Rule, Trigger, Verdict,
-    classify::{NamespaceMode, classify},
+    CheckResult, Checker, Context, Freshness, Pending, Rule, Trigger, Verdict,
+    classify::{NamespaceMode, classify, has_deniable},
     context::Stage,
     retain_new,
 };
 use crate::fluid::{
-    Effect, Problem,
+    Effect, Kind, Problem,
     object::{Object, Resource},
     version::VersionRange,
 };
@@ -33,6 +33,10 @@ pub struct RuleRun<'a> {
     pub(super) is_unchanged: bool,
     /// Whether this is the write with which Fluid begins to set the object up. See `set_up.rs`.
     pub(super) is_set_up_write: bool,
+    /// Whether the write may be admitted because it looks right against the cache.
+    pub(super) trusts_cache: bool,
+    /// For a Dataset, the kinds that have no runtime of its name. Dozens of checks would each ask about every kind.
+    pub(super) absent_runtimes: &'a [Kind],
 }
 
 impl<'a> RuleRun<'a> {
@@ -72,8 +76,7 @@ impl<'a> RuleRun<'a> {
         {
             return;
         }
-        let mut cx = self.context(stage, effect);
-        self.note_if_pending(check(object, &mut cx), &cx, verdict);
+        let mut cx = self.run_check(stage, effect, verdict, |cx| check(object, cx));
 
         // At set-up, even an old problem is about to crash Fluid, so none is ignored there.
         if let (Stage::Update, Some(old), false) = (stage, trigger.old(), cx.problems.is_empty()) {
@@ -93,7 +96,7 @@ impl<'a> RuleRun<'a> {
         &self,
         effect: Effect,
         verdict: &mut Verdict,
-        check: impl FnOnce(&mut Context<'_>) -> CheckResult,
+        check: impl Fn(&mut Context<'_>) -> CheckResult,
     ) {
         self.check_at(self.stage(effect), effect, verdict, check);
     }
@@ -102,7 +105,7 @@ impl<'a> RuleRun<'a> {
         &self,
         effect: Effect,
         verdict: &mut Verdict,
-        check: impl FnOnce(&mut Context<'_>) -> CheckResult,
+        check: impl Fn(&mut Context<'_>) -> CheckResult,
     ) {
         self.check_at(Stage::Running, effect, verdict, check);
     }
@@ -112,11 +115,31 @@ impl<'a> RuleRun<'a> {
         stage: Stage,
         effect: Effect,
         verdict: &mut Verdict,
-        check: impl FnOnce(&mut Context<'_>) -> CheckResult,
+        check: impl Fn(&mut Context<'_>) -> CheckResult,
     ) {
-        let mut cx = self.context(stage, effect);
-        self.note_if_pending(check(&mut cx), &cx, verdict);
+        let cx = self.run_check(stage, effect, verdict, check);
         self.add_findings(cx, verdict);
+    }
+
+    /// If the cache may be trusted, evidence is read live only once the cached copy has shown a problem.
+    fn run_check(
+        &self,
+        stage: Stage,
+        effect: Effect,
+        verdict: &mut Verdict,
+        check: impl Fn(&mut Context<'_>) -> CheckResult,
+    ) -> Context<'a> {
+        let mut cx = self.context(stage, effect);
+        if self.trusts_cache {
+            cx.evidence_freshness = Freshness::CacheThenLive;
+        }
+        let mut result = check(&mut cx);
+        if self.trusts_cache && !cx.problems.is_empty() {
+            cx = self.context(stage, effect);
+            result = check(&mut cx);
+        }
+        self.note_if_pending(result, &cx, verdict);
+        cx
     }
 
     /// Fluid's set-up is refused only to prevent harm to others. To any other check it is an ordinary write.
@@ -151,7 +174,11 @@ impl<'a> RuleRun<'a> {
         }
         // Reading the namespace costs a request, so do it only if its mode could lift a denial.
         let mut mode = NamespaceMode::Enforce;
-        if cx.may_deny() && !cx.effect.harms_others() && cx.stage != Stage::Running {
+        if cx.may_deny()
+            && !cx.effect.harms_others()
+            && cx.stage != Stage::Running
+            && has_deniable(&cx)
+        {
             match self.checker.namespace_mode(&cx.subject.namespace) {
                 Ok(labelled) => mode = labelled,
                 // If the namespace can't be read, the denial stands.

@@ -22,6 +22,14 @@ use crate::fluid::{
 
 const DATASET_ID: &str = "fluid.io/dataset-id";
 
+/// Whether this is a new CacheRuntime or DataLoad, whose set-up is still to come. If a stale class lets a crash
+/// through now, the hold will stop it.
+pub(super) fn is_checked_again(object: &Object, trigger: Trigger<&Object>) -> bool {
+    matches!(object.kind(), Kind::CacheRuntime | Kind::DataLoad)
+        && matches!(trigger, Trigger::Create)
+        && !object.metadata().has_fluid_finalizer()
+}
+
 impl Checker<'_> {
     pub(super) fn is_set_up_write(&self, object: &Object, trigger: Trigger<&Object>) -> bool {
         let new = object.metadata();

@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{ObjectStore, Query};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Checker, Environment, Index, ObjectStore, Policy, Query, Select};
 use crate::{
     fluid::{Key, Kind, object::Object},
     rules::{
@@ -21,6 +24,99 @@ impl ObjectStore for Nothing {
     }
 }
 
+/// A cache that may be behind. Without `live`, a query for the API server gets no answer.
+struct Lagging {
+    cached: Index,
+    live: Option<Index>,
+}
+
+impl ObjectStore for Lagging {
+    fn find(&self, query: &Query) -> Option<Vec<Object>> {
+        let cached = self.cached.select(query);
+        match query.select {
+            Select::Name(_, Live) => self.live.as_ref()?.find(query),
+            Select::Name(_, CacheThenLive) if cached.is_empty() => self.live.as_ref()?.find(query),
+            _ => Some(cached),
+        }
+    }
+}
+
+fn with_lag(cached: &[&Value], live: &[&Value], object: &Value, old: Option<&Value>) -> String {
+    let store = Lagging {
+        cached: index(cached),
+        live: Some(index(live)),
+    };
+    let old = old.map(read);
+    let trigger = old.as_ref().map_or(Trigger::Create, Trigger::Update);
+    summarize(&run_rules(&store, &[], object, trigger).findings)
+}
+
+#[test]
+fn a_new_object_that_is_right_needs_no_live_read() {
+    let all = [class(""), dataset(""), cache_runtime(""), load("")];
+    let store = Lagging {
+        cached: index(&all.each_ref()),
+        live: None,
+    };
+    for object in &all[1..] {
+        let verdict = run_rules(&store, &[], object, Trigger::Create);
+        assert!(verdict.pending.is_empty(), "{verdict:?}");
+    }
+}
+
+#[test]
+fn a_stale_class_causes_no_denial_and_lets_no_crash_be_set_up() {
+    let (whole, partial) = (class(""), class("topology: {client: null}"));
+    let new = cache_runtime("");
+    assert_eq!(with_lag(&[&partial], &[&whole], &new, None), "");
+
+    let begun = cache_runtime("metadata: {finalizers: [cache-runtime-controller-finalizer]}");
+    let disabled = with(&begun, "spec: {client: {disabled: true}}");
+    for (object, old) in [
+        (&begun, Some(&new)),
+        (&begun, None),
+        (&begun, Some(&disabled)),
+    ] {
+        assert_eq!(
+            with_lag(&[&whole], &[&partial], object, old),
+            "deny component-missing spec.client.disabled"
+        );
+    }
+}
+
+#[test]
+fn a_repair_follows_the_live_class() {
+    let (whole, partial) = (class(""), class("topology: {client: null}"));
+    for (cached, live, repairs) in [(&whole, &partial, 1), (&partial, &whole, 0)] {
+        let checker = Checker {
+            store: &Lagging {
+                cached: index(&[cached]),
+                live: Some(index(&[live])),
+            },
+            policy: &Policy::default(),
+            environment: Environment::Admission,
+            now: Timestamp::now(),
+        };
+        assert_eq!(
+            checker
+                .repair(&read(&cache_runtime("")), None)
+                .findings
+                .len(),
+            repairs
+        );
+    }
+}
+
+#[test]
+fn a_reference_is_denied_for_a_terminating_thin_runtime_that_the_cache_lacks() {
+    let (source, dying) = (dataset("metadata: {name: source}"), thin(TERMINATING));
+    let reference = reference("cache", "demo/source");
+    assert_eq!(
+        with_lag(&[&source], &[&source, &dying], &reference, None),
+        "deny thinruntime-terminating metadata.name"
+    );
+}
+
 #[test]
 fn the_registry_is_in_order_and_has_each_id_once() {
     assert!(RULES.is_sorted_by(|a, b| a.id < b.id));
@@ -37,7 +133,7 @@ fn independent_look_ups_are_asked_for_together_and_a_denial_needs_none_of_them()
     assert!(queries.contains(&Query::named(
         Kind::CacheRuntimeClass,
         &Key::cluster_scoped("cache"),
-        Live
+        CacheThenLive
     )));
     assert!(queries.contains(&Query::named(
         Kind::Dataset,

@@ -3,7 +3,7 @@
 
 mod sidecar;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use indoc::indoc;
 use serde::Deserialize;
@@ -27,6 +27,7 @@ use crate::{
         runtime::RuntimePart,
         version::{Release, VersionRange},
     },
+    k8s::map::SortedMap,
     text::quote,
 };
 
@@ -116,7 +117,7 @@ struct FusePlacement {
     /// The runtime and the field that configure the FUSE pods, as a message names them.
     source: String,
     is_disabled: bool,
-    selector: BTreeMap<String, String>,
+    selector: SortedMap,
     /// `None` if the FUSE pods tolerate every taint, or if their tolerations aren't known.
     tolerations: Option<Vec<Toleration>>,
 }

@@ -144,7 +144,7 @@ fn requests_above_limits(operation: &DataOperation) -> impl Iterator<Item = Prob
             serde_json::from_str(operation.spec.raw.at(path).text()).ok()?;
         let (name, _) = requests
             .iter()
-            .find(|(name, request)| limits.get(*name).is_some_and(|limit| *request > limit))?;
+            .find(|(name, request)| limits.get(name).is_some_and(|limit| *request > limit))?;
         let message = format!(
             "the request for {} is above its limit, so no Job is created; raise the limit",
             quote(name)

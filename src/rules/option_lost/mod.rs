@@ -78,8 +78,9 @@ fn split_juicefs_options(inputs: &EngineInputs<'_>) -> Vec<Problem> {
     for part in [RuntimePart::Worker, RuntimePart::Fuse] {
         let options = &inputs.spec().part(part).options;
         let is_quoted = || {
-            (options.values())
-                .any(|value| value.contains(['$', '`', '&', ';', '>', '|', '(', ')', '\'', '"']))
+            (options.iter()).any(|(_, value)| {
+                value.contains(['$', '`', '&', ';', '>', '|', '(', ')', '\'', '"'])
+            })
         };
         if inputs.kind() == Kind::JuiceFSRuntime && !is_quoted() {
             let split = options.iter().filter(|(_, value)| value.contains(' '));

@@ -132,7 +132,8 @@ fn invalid_runtime_metadata(runtime: &Runtime, cx: &mut Context<'_>) -> CheckRes
                 &spec.part(behaviour.part).node_selector,
             )
         });
-    for (path, labels) in old_style.clone().chain(selectors) {
+    let maps = old_style.clone().chain(selectors);
+    for (path, labels) in maps.filter(|(_, labels)| !labels.is_empty()) {
         let problems = invalid_entries(
             &path.into(),
             Section::Labels,
@@ -213,6 +214,9 @@ fn part_problems(spec: &RuntimeSpec, engine: &Engine, release: &str) -> Vec<Prob
     for (path, metadata, readers) in
         part_metadata.chain([("spec".into(), &spec.pod_metadata, parts)])
     {
+        if metadata.entries().next().is_none() {
+            continue;
+        }
         let mut readers = readers
             .iter()
             .filter(|behaviour| !spec.part(behaviour.part).disabled);
@@ -241,7 +245,7 @@ fn part_problems(spec: &RuntimeSpec, engine: &Engine, release: &str) -> Vec<Prob
         for key in selector.into_iter().filter(|key| {
             metadata
                 .get(Section::Labels)
-                .get(**key)
+                .get(key)
                 .is_some_and(|value| !is_fluids_value(key, value))
         }) {
             let message = "Fluid finds its pods by this label, so with another value no pod can be created; use another key";
@@ -280,9 +284,7 @@ fn overridden_loader_labels(load: &DataOperation, _: &CacheRuntime) -> Vec<Probl
     ];
     let changed = expected.into_iter().filter(|(key, expected_value)| {
         load.metadata.kind == Kind::DataLoad
-            && labels
-                .get(*key)
-                .is_some_and(|value| value != expected_value)
+            && labels.get(key).is_some_and(|value| value != expected_value)
     });
     let message = "the loader would not get its runtime's config and Secrets; remove this label";
     changed

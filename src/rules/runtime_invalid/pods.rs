@@ -70,10 +70,7 @@ fn zero_limits(inputs: &EngineInputs<'_>, behaviour: &PartBehaviour) -> Vec<Prob
     }
     let names = ["cpu", "memory"].into_iter();
     let without_limit = names.filter(|name| {
-        !limits.contains_key(*name)
-            && requests
-                .get(*name)
-                .is_some_and(|request| !request.is_zero())
+        !limits.contains_key(name) && requests.get(name).is_some_and(|request| !request.is_zero())
     });
     without_limit
         .map(|name| {

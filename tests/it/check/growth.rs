@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 use testbed::objects::{FLUID, documents, engine_pair, named, with};
 
 use super::check;
-use crate::{gate::fields, support::assert_has};
+use crate::{
+    gate::fields,
+    support::{Ran, assert_has, program},
+};
 
 #[test]
 fn the_previews_of_patches_stay_in_proportion_to_the_input() {
@@ -52,4 +55,31 @@ fn a_yaml_object_of_countless_values_is_refused_before_its_end_and_a_long_list_i
         &["-ojson"],
     );
     assert_eq!(ran.json()["ignored"], 510);
+}
+
+#[test]
+fn any_number_of_cores_gives_the_same_output_and_the_first_error() {
+    let objects: Vec<_> = (0..300)
+        .flat_map(|number| engine_pair("a", number))
+        .map(|object| {
+            with(
+                &object,
+                "spec: {podMetadata: {labels: {a: b}}, acessModes: []}",
+            )
+        })
+        .collect();
+    let broken = format!("{}\n---\n", documents(&objects)) + &"text\n---\n".repeat(300);
+    for (input, expected) in [
+        (documents(&objects), "[name-misspelt]"),
+        (broken, "plain text"),
+    ] {
+        let [one, many] = ["1", "8"].map(|threads| {
+            let mut check = program();
+            check.args(["check", "-"]).env("RAYON_NUM_THREADS", threads);
+            let ran = Ran::of(&mut check, input.as_bytes());
+            ran.stdout + &ran.stderr
+        });
+        assert_has(&one, expected);
+        assert!(one == many, "the output differs");
+    }
 }

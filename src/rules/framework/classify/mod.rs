@@ -48,6 +48,13 @@ pub fn is_deniable(rule: &Rule, effect: Effect) -> bool {
     }
 }
 
+/// Whether any of the check's problems exists on this Fluid, and is of a sort that may be denied.
+pub fn has_deniable(cx: &Context<'_>) -> bool {
+    cx.problems.iter().any(|problem| {
+        is_deniable(cx.rule, cx.effect_of(problem)) && Applicability::of(problem, cx).is_some()
+    })
+}
+
 struct Classifier<'a> {
     cx: &'a Context<'a>,
     namespace: NamespaceMode,
