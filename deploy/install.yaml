@@ -198,7 +198,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: webhook
-          image: "fluid-admission:0.3.0"
+          image: "fluid-admission:0.4.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePath: /dev/termination-log
           terminationMessagePolicy: File

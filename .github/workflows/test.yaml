@@ -40,7 +40,11 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - name: Install promtool, which conda-forge lacks
         if: startsWith(matrix.targets, 'test ')
-        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends prometheus
+          # The package starts a server, on the port that the tests' own Prometheus needs.
+          sudo systemctl stop prometheus
       - run: xargs make <<<"$TARGETS"
         env:
           TARGETS: ${{ matrix.targets }}
