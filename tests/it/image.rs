@@ -106,10 +106,10 @@ fn every_pod_of_the_chart_works_in_an_empty_root() {
     // One after the other, because they share the control plane's address.
     let sync = deployed("fluid-admission-sync");
     let syncing = sync.start(&cluster, &cluster.ip);
-    let edit = serde_json::json!({"spec": {"podMetadata": {"labels": {"tier": "gold"}}}});
+    let edit = serde_json::json!({"spec": {"podMetadata": {"labels": {"cost-center": "speech"}}}});
     api.patch(&scenario.runtime, &edit).ok();
     eventually("sync updates the pod", || {
-        api.get(&pod).ok()["metadata"]["labels"]["tier"] == "gold"
+        api.get(&pod).ok()["metadata"]["labels"]["cost-center"] == "speech"
     });
     drop(syncing);
     drop(deployed("fluid-admission-monitor").start(&cluster, &cluster.ip));
@@ -117,8 +117,8 @@ fn every_pod_of_the_chart_works_in_an_empty_root() {
     let path = "/spec/jobTemplate/spec/template/spec";
     let audit = container("batch/v1", "CronJob", "fluid-admission-audit", path);
     let ran = Ran::of(&mut audit.command(&cluster, &cluster.ip), b"");
-    assert_has(&ran.stdout, "Checked ");
-    assert_eq!(ran.stderr, "");
+    assert_has(&ran.stdout, "The API server reaches the webhook.");
+    assert_eq!(ran.code, 0, "{ran:#?}");
 
     serving.terminate();
     assert!(serving.wait().success(), "{}", serving.log());
