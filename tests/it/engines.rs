@@ -154,7 +154,7 @@ fn a_sound_pair_takes_no_search_and_a_kind_may_be_installed_later() {
 
     let before = live_reads();
     api.create(&dataset).ok();
-    assert_eq!(live_reads() - before, 1, "only the ThinRuntime of its name");
+    assert_eq!(live_reads(), before);
     eventually("the Dataset is watched", || {
         let before = live_reads();
         api.dry_run(&object("AlluxioRuntime", "pair", TIER)).ok();
