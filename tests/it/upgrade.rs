@@ -234,6 +234,16 @@ fn upgrades_and_rolls_back_under_load(apply: impl Fn(&Cluster, Step)) {
             },
         );
         load.is_registering.store(false, Ordering::Relaxed);
+        load.await_round();
+        // From here on, the new entries must not fail open either.
+        let all_fail_opens = cluster.fail_opens();
+        let caller = cluster.caller(&old);
+        for review in Recording::of("v1.0.8").reviews {
+            assert_eq!(
+                caller.post("/mutate", &review).ok()["response"]["allowed"],
+                true
+            );
+        }
         let lock = json!({"conditions": [], "operationRef": {"DataMigrate": "copy"}});
         api.patch_status(&named(FLUID, "Dataset", "team-c", "imagenet"), &lock)
             .ok();
@@ -250,6 +260,7 @@ fn upgrades_and_rolls_back_under_load(apply: impl Fn(&Cluster, Step)) {
             new.metric("watch_errors_total", &["forbidden"]) > 0
         });
         let old = replace(new, &old_binary);
+        assert_eq!(cluster.fail_opens(), all_fail_opens);
         load.is_over.store(true, Ordering::Relaxed);
         // Kept until the last write has its answer.
         old
