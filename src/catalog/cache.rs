@@ -109,24 +109,28 @@ impl Cache {
 
     /// Stores the object. Returns whether it is new, or its UID, generation or annotations have changed.
     pub fn put(&mut self, object: &Object) -> bool {
-        self.expected.remove(&object.metadata().id());
+        let metadata = object.metadata();
+        let id = metadata.id();
+        self.expected.remove(&id);
         if object.kind() == Kind::Namespace {
-            self.large_namespaces.remove(&object.metadata().name);
+            self.large_namespaces.remove(&metadata.name);
         }
         // A new list brings every object again. Replacing them all would scatter the heap.
-        let (kind, key) = object.metadata().id();
-        let version = |object: &Object| object.metadata().resource_version.0.clone();
-        let is_same = |old: &Object| version(old) == version(object) && old == object;
-        if self.index.get(kind, &key).is_some_and(is_same) {
+        let is_same = |old: &Object| {
+            *old.metadata().resource_version == *metadata.resource_version && old == object
+        };
+        if self.index.get(id.0, &id.1).is_some_and(is_same) {
             return false;
         }
-        self.index.insert(object.clone()).is_none_or(|old| {
-            let [old, new] = [&old, object].map(|object| {
-                let metadata = object.metadata();
-                (&metadata.uid, *metadata.generation, &metadata.annotations)
-            });
-            old != new
-        })
+        self.index
+            .put(id.0, id.1, object.clone())
+            .is_none_or(|old| {
+                let [old, new] = [&old, object].map(|object| {
+                    let metadata = object.metadata();
+                    (&metadata.uid, *metadata.generation, &metadata.annotations)
+                });
+                old != new
+            })
     }
 
     pub fn remove(&mut self, kind: Kind, key: &Key) {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, iter, slice};
 
 use mem_dbg::MemSize;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::Deserialize;
 
 /// Its entries in the order of their keys. A `BTreeMap` takes over 500 bytes for a single entry, and the cache
 /// has several such maps for each object.
@@ -61,12 +61,6 @@ impl<'a, V> IntoIterator for &'a SortedMap<V> {
 
     fn into_iter(self) -> Iter<'a, V> {
         self.iter()
-    }
-}
-
-impl<V: Serialize> Serialize for SortedMap<V> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_map(self)
     }
 }
 

@@ -43,6 +43,7 @@ impl Manifest {
 
     /// The object, if it is one of Fluid's and nothing in it is in doubt. Then both ways of reading it agree.
     pub(super) fn flawless_object(&self) -> Option<Object> {
+        self.kind.filter(|kind| kind.is_fluid())?;
         let object = self.lenient_object().ok().flatten();
         object.filter(|object| object.metadata().unreadable.is_empty())
     }
